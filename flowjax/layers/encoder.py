@@ -1,0 +1,55 @@
+"""The residual encoder that turns frames into feature maps."""
+
+import functools
+from collections.abc import Callable
+
+import flax.linen as nn
+from jaxtyping import Array, Float
+
+from ..ops.types import FeatureMap
+from .conv import Conv, ConvNorm, Norm, he_fan_out
+
+
+class ResidualBlock(nn.Module):
+    """Two 3x3 convolutions beside a shortcut or, as a bottleneck, a narrow 3x3 between two 1x1."""
+
+    features: int
+    stride: int = 1
+    bottleneck: bool = False
+    conv: Callable[..., nn.Module] = ConvNorm
+
+    @nn.compact
+    def __call__(self, x: FeatureMap) -> FeatureMap:
+        wide, narrow = self.features, self.features // 4
+        layers = (
+            [(narrow, 1, 1), (narrow, 3, self.stride), (wide, 1, 1)]
+            if self.bottleneck
+            else [(wide, 3, self.stride), (wide, 3, 1)]
+        )
+        branch = x
+        for number, (features, size, stride) in enumerate(layers, 1):
+            branch = nn.relu(self.conv(features, size, stride, name=f"layer{number}")(branch))
+        if self.stride > 1 or x.shape[-1] != wide:
+            x = self.conv(wide, 1, self.stride, name="shortcut")(x)
+        return nn.relu(x + branch)
+
+
+class Encoder(nn.Module):
+    """A 7x7 stem and stages of two blocks. The stem and each later stage halve the resolution."""
+
+    features: int
+    widths: tuple[int, ...] = (64, 96, 128)
+    bottleneck: bool = False
+    norm: Norm = "instance"
+
+    @nn.compact
+    def __call__(
+        self, frames: Float[Array, "batch height width 3"], *, batch_statistics: bool = False
+    ) -> FeatureMap:
+        conv = functools.partial(ConvNorm, norm=self.norm, batch_statistics=batch_statistics)
+        x = nn.relu(conv(self.widths[0], 7, 2, name="stem")(frames))
+        for stage, width in enumerate(self.widths, 1):
+            for block, stride in enumerate((1 if stage == 1 else 2, 1)):
+                name = f"stage{stage}_block{block}"
+                x = ResidualBlock(width, stride, self.bottleneck, conv, name=name)(x)
+        return Conv(self.features, 1, kernel_init=he_fan_out, name="head")(x)
