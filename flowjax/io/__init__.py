@@ -1,0 +1,19 @@
+"""Flow files and images."""
+
+from .files import PathLike, write_whole
+from .flow import encode_flow, read_flow, write_flow
+from .flow_formats import FLOW_FORMATS
+from .images import IMAGE_SUFFIXES, encode_image, read_image, write_image
+
+__all__ = [
+    "FLOW_FORMATS",
+    "IMAGE_SUFFIXES",
+    "PathLike",
+    "encode_flow",
+    "encode_image",
+    "read_flow",
+    "read_image",
+    "write_flow",
+    "write_image",
+    "write_whole",
+]

@@ -1,0 +1,49 @@
+"""Images, through OpenCV. It gets bytes, since it cannot open every file name on Windows."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+from jaxtyping import UInt
+
+from ..errors import FlowjaxError, about, unknown_name
+from .files import PathLike, write_whole
+
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".ppm", ".pgm", ".bmp", ".tif", ".tiff", ".webp")
+
+
+def decode_image(content: bytes, flags: int) -> np.ndarray:
+    """`cv2.imdecode`, with an error instead of None."""
+    try:
+        image = cv2.imdecode(np.frombuffer(content, np.uint8), flags)
+    except cv2.error:
+        image = None
+    if image is None:
+        cause = "is truncated, damaged or of another kind" if content else "is empty"
+        raise FlowjaxError(f"Cannot read an image: the file {cause}.")
+    return image
+
+
+def encode_image(image: UInt[np.ndarray, "height width 3"], suffix: str) -> bytes:
+    """An RGB image in the format that `suffix` names."""
+    if suffix.lower() not in IMAGE_SUFFIXES:
+        raise unknown_name("image format", suffix, IMAGE_SUFFIXES)
+    encoded, content = cv2.imencode(suffix.lower(), cv2.cvtColor(image, cv2.COLOR_RGB2BGR))
+    if not encoded:
+        raise FlowjaxError(f"A {suffix} file cannot hold this image.")
+    return content.tobytes()
+
+
+def read_image(path: PathLike) -> UInt[np.ndarray, "height width 3"]:
+    """An upright RGB frame: uint16 from a 16-bit file, otherwise uint8. Alpha is dropped."""
+    with about(path):
+        image = decode_image(Path(path).read_bytes(), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
+    return cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
+
+
+def write_image(path: PathLike, image: UInt[np.ndarray, "height width 3"]) -> None:
+    """Writes an 8-bit RGB image, in the format that the extension names."""
+    image = np.asarray(image)
+    if image.dtype != np.uint8 or image.shape[2:] != (3,):
+        raise FlowjaxError(f"Expected uint8 (height, width, 3), got {image.dtype} {image.shape}.")
+    write_whole(path, encode_image(image, Path(path).suffix))

@@ -1,0 +1,15 @@
+"""flowjax's weights file, PyTorch import, and the published checkpoints."""
+
+from .loading import load_weights
+from .published import CHECKPOINTS, DEFAULT_CHECKPOINTS, cache_folder
+from .tensors import Variables
+from .weights_file import save_weights
+
+__all__ = [
+    "CHECKPOINTS",
+    "DEFAULT_CHECKPOINTS",
+    "Variables",
+    "cache_folder",
+    "load_weights",
+    "save_weights",
+]

@@ -1,0 +1,57 @@
+"""flowjax's weights file: safetensors, with the model's name, its options and a format version."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+from ..errors import FlowjaxError
+from ..io import PathLike, write_whole
+from ..models import FlowModel, name_of, options_of
+from .tensors import Variables, flatten, match_tensors, variable_shapes
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class StoredWeights:
+    """A file's content. `model` is None for a safetensors file that other software wrote."""
+
+    tensors: dict[str, np.ndarray]
+    model: str | None
+    options: dict[str, Any]
+
+
+def save_weights(path: PathLike, model: FlowModel, variables: Variables) -> None:
+    """Writes a file from which `flowjax.load(weights=path)` rebuilds the model."""
+    tensors = match_tensors(flatten(variables), variable_shapes(model), name_of(model))
+    options = {name: value for name, value in options_of(model).items() if name != "dtype"}
+    description = {"format_version": FORMAT_VERSION, "model": name_of(model), "options": options}
+    # safetensors writes an array's memory as it lies, whatever its strides.
+    tensors = {name: np.asarray(tensor, order="C") for name, tensor in tensors.items()}
+    write_whole(path, safetensors.numpy.save(tensors, {"flowjax": json.dumps(description)}))
+
+
+def is_safetensors(content: bytes) -> bool:
+    """The format starts with the 8-byte length of a JSON object."""
+    return content[8:9] == b"{"
+
+
+def read_safetensors(content: bytes) -> StoredWeights:
+    try:
+        tensors = safetensors.numpy.load(content)
+        header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+        description = (header.get("__metadata__") or {}).get("flowjax")
+        if description is None:
+            return StoredWeights(tensors, None, {})
+        fields = json.loads(description)
+        version = fields["format_version"]
+        if version == FORMAT_VERSION:
+            return StoredWeights(tensors, str(fields["model"]), dict(fields["options"]))
+    except (safetensors.SafetensorError, ValueError, KeyError, TypeError) as error:
+        raise FlowjaxError(f"The safetensors file is truncated or damaged ({error}).") from None
+    raise FlowjaxError(
+        f"The file has format version {version}, but flowjax reads {FORMAT_VERSION}: upgrade it."
+    )
