@@ -1,0 +1,28 @@
+"""List the models and the published checkpoints."""
+
+import argparse
+
+from tabulate import tabulate
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """There are none."""
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from ..models import MODELS
+    from ..weights import CHECKPOINTS, DEFAULT_CHECKPOINTS, cache_folder
+
+    models = [(name, DEFAULT_CHECKPOINTS[name]) for name in MODELS]
+    checkpoints = [
+        (name, entry.model, entry.trained_on, entry.scores or "-", entry.licence)
+        for name, entry in CHECKPOINTS.items()
+    ]
+    print(tabulate(models, ["model", "default weights"]), end="\n\n")
+    print(tabulate(checkpoints, ["weights", "model", "trained on", "published scores", "licence"]))
+    print(
+        "\nSintel scores are endpoint errors, clean / final. KITTI 2015's Fl is in percent.\n"
+        "Each + adds a training stage. The weights have no licence of their own.\n"
+        "No weights were published for region-weighted RAFT: it takes RAFT's, and then equals it.\n"
+        f"Downloads are kept in {cache_folder()}."
+    )

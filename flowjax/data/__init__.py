@@ -1,0 +1,17 @@
+"""Data sets, read straight from their folders."""
+
+from .datasets import DATASETS, Dataset, find_pairs, get_dataset
+from .pairs import Pair, read_frames, read_mask, read_truth
+from .prefetch import prefetch
+
+__all__ = [
+    "DATASETS",
+    "Dataset",
+    "Pair",
+    "find_pairs",
+    "get_dataset",
+    "prefetch",
+    "read_frames",
+    "read_mask",
+    "read_truth",
+]
