@@ -1,6 +1,7 @@
 """The `flowjax` command. JAX is imported only once a command runs, so that --help is instant."""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 
@@ -20,6 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             commands.add_parser(name, help=command.__doc__, description=command.__doc__)
         )
     arguments = parser.parse_args(argv)
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")  # A damaged image gets our one message.
     try:
         _COMMANDS[arguments.command].run(arguments)
     except FlowjaxError as error:

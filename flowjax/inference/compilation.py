@@ -6,10 +6,11 @@ from typing import Any
 
 import jax
 import numpy as np
-from jaxtyping import Array, Float, Shaped
+from jaxtyping import Array, Float
 
 from ..errors import FlowjaxError
 from ..models import FlowModel, FlowOutput
+from ..ops.frames import Frames
 from ..weights import Variables
 
 # JAX 0.10 hands batched matrix products to a CPU library that runs small ones on a single thread.
@@ -24,9 +25,9 @@ _JAX_0_10_CPU_OPTIONS = {
 def apply_compiled(
     model: FlowModel,
     variables: Variables,
-    frames1: Shaped[Array, "batch height width 3"],
-    frames2: Shaped[Array, "batch height width 3"],
-    initial_flow: Float[np.ndarray | Array, "batch rows columns 2"] | None = None,
+    frames1: Frames,
+    frames2: Frames,
+    initial_flow: Float[np.ndarray | Array, "*batch rows columns 2"] | None = None,
     all_predictions: bool = False,
 ) -> FlowOutput:
     """`model.apply`, compiled. Inside a caller's transformation it is traced into that instead."""
@@ -66,6 +67,6 @@ def _check_host_memory(compiled: jax.stages.Compiled, shape: tuple[int, ...]) ->
     present = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     if needed > present:
         raise FlowjaxError(
-            f"A batch of {shape[0]} at {shape[1]}x{shape[2]} needs {needed / 1e9:.0f} GB, "
+            f"Frames of shape {shape} need {needed / 1e9:.0f} GB, "
             f"and this machine has {present / 1e9:.0f} GB. Use smaller frames or batches."
         )

@@ -1,7 +1,7 @@
 """A model with its weights, ready to call."""
 
 import dataclasses
-import os
+import functools
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -53,15 +53,19 @@ class Estimator:
         all_predictions: bool = False,
     ) -> FlowOutput:
         """Like a call, with the model's whole output."""
-        on_host = not isinstance(frame1, jax.Array) and not isinstance(frame2, jax.Array)
+        apply = functools.partial(
+            apply_compiled, self.model, self.variables, all_predictions=all_predictions
+        )
+        if isinstance(frame1, jax.Array) and isinstance(frame2, jax.Array):
+            ops.check_frames(frame1, frame2)
+            return apply(frame1, frame2, initial_flow)  # Padding is part of the one program.
+
         padding, frames1, frames2 = self.prepare(frame1, frame2)
-        batched = np.ndim(frame1) == 4
+        batched = frame1.ndim == 4
         if initial_flow is not None and not batched:
             initial_flow = initial_flow[None]
-        output = apply_compiled(
-            self.model, self.variables, frames1, frames2, initial_flow, all_predictions
-        )
-        if on_host and not isinstance(output.flow, jax.core.Tracer):
+        output = apply(frames1, frames2, initial_flow)
+        if not isinstance(output.flow, jax.core.Tracer):
             output = jax.tree.map(np.array, output)
         output = output.crop(padding)
         return output if batched else output.select(0)
@@ -116,6 +120,7 @@ def load(
         if name not in _DTYPES:
             raise unknown_name("dtype", name, _DTYPES)
         options["dtype"] = getattr(jnp, name)
-    module, variables = load_weights(model, weights, options, allow_untrained=allow_untrained)
-    source = "default" if weights is None else os.fspath(weights)
+    module, variables, source = load_weights(
+        model, weights, options, allow_untrained=allow_untrained
+    )
     return Estimator(module, jax.device_put(variables), source, iterations)

@@ -1,5 +1,6 @@
 """Images, through OpenCV. It gets bytes, since it cannot open every file name on Windows."""
 
+import re
 from pathlib import Path
 
 import cv2
@@ -10,12 +11,14 @@ from ..errors import FlowjaxError, about, unknown_name
 from .files import PathLike, write_whole
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".ppm", ".pgm", ".bmp", ".tif", ".tiff", ".webp")
+_PPM_HEADER = re.compile(rb"P[2356](?:(?:\s|#[^\n]*\n)+(\d+)){3}")
 
 
 def decode_image(content: bytes, flags: int) -> np.ndarray:
     """`cv2.imdecode`, with an error instead of None."""
+    cut_png = content.startswith(b"\x89PNG") and content.rfind(b"IEND") < 0  # libpng would print.
     try:
-        image = cv2.imdecode(np.frombuffer(content, np.uint8), flags)
+        image = None if cut_png else cv2.imdecode(np.frombuffer(content, np.uint8), flags)
     except cv2.error:
         image = None
     if image is None:
@@ -36,8 +39,15 @@ def encode_image(image: UInt[np.ndarray, "height width 3"], suffix: str) -> byte
 
 def read_image(path: PathLike) -> UInt[np.ndarray, "height width 3"]:
     """An upright RGB frame: uint16 from a 16-bit file, otherwise uint8. Alpha is dropped."""
+    content = Path(path).read_bytes()
     with about(path):
-        image = decode_image(Path(path).read_bytes(), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
+        image = decode_image(content, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
+    # A PPM names its own white, such as a camera's 4095. OpenCV scales to it in 8-bit text only.
+    header = _PPM_HEADER.match(content[:4096])
+    if header and content[:2] in (b"P2", b"P3") and image.dtype == np.uint8:
+        header = None
+    if header and (white := int(header[1])) != (full := np.iinfo(image.dtype).max):
+        image = np.rint(image.clip(0, white) * (full / white)).astype(image.dtype)
     return cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
 
 

@@ -1,5 +1,8 @@
 """All-pairs correlation of two feature maps, and its lookup. Per image: `vmap` over a batch."""
 
+import functools
+
+import jax
 import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Float
@@ -47,6 +50,7 @@ def correlate(
     return CorrelationPyramid(tuple(v.reshape(pixels, *v.shape[3:]) for v in volumes), len(sources))
 
 
+@functools.partial(jax.jit, static_argnames="radius")
 def lookup(
     pyramid: CorrelationPyramid, targets: Float[Array, "height width 2"], *, radius: int
 ) -> Float[Array, "height width channels"]:

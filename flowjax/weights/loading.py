@@ -34,13 +34,13 @@ def load_weights(
     options: dict[str, Any],
     *,
     allow_untrained: bool = False,
-) -> tuple[FlowModel, Variables]:
-    """See `flowjax.load`."""
+) -> tuple[FlowModel, Variables, str]:
+    """The module, its variables, and the name or path of their source. See `flowjax.load`."""
     module = models.create(model) if isinstance(model, str) else model
     if weights is None or weights == "random":
         module = models.with_options(module or models.create(DEFAULT_MODEL), **options)
         if weights == "random":
-            return module, jax.jit(lambda: initial_variables(module))()
+            return module, jax.jit(lambda: initial_variables(module))(), "random"
         if name_of(module) not in DEFAULT_CHECKPOINTS:
             raise FlowjaxError(f"{name_of(module)} has no default weights: pass `weights`.")
         weights = DEFAULT_CHECKPOINTS[name_of(module)]
@@ -51,7 +51,7 @@ def load_weights(
         # A name leaves the options to the file; a module brings its own.
         same_name = isinstance(model, str) and model == name_of(stored)
         wanted = models.with_options(stored if same_name else module or stored, **options)
-        return wanted, _adapt(stored, variables, wanted, allow_untrained)
+        return wanted, _adapt(stored, variables, wanted, allow_untrained), str(weights)
 
 
 def _read(weights: PathLike) -> bytes:

@@ -1,5 +1,6 @@
 """Strict matching of a file's tensors to a model's variables."""
 
+import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -28,7 +29,8 @@ def unflatten(tensors: Mapping[str, Any]) -> Variables:
     return traverse_util.unflatten_dict(tensors, sep="/")
 
 
-def variable_shapes(model: FlowModel) -> dict[str, tuple[int, ...]]:
+@functools.lru_cache(maxsize=16)
+def variable_shapes(model: FlowModel) -> Mapping[str, tuple[int, ...]]:
     """The shape of every variable, by its flat name."""
     variables = jax.eval_shape(lambda: initial_variables(model))
     return {name: variable.shape for name, variable in flatten(variables).items()}

@@ -1,0 +1,49 @@
+"""torchvision's side of a benchmark. It runs in the peers' environment."""
+
+import json
+import sys
+
+import torch
+import torchvision
+from torchvision.models.optical_flow import raft_large, raft_small
+from worker import Case, serve
+
+
+def main(case: Case) -> None:
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    half, compiled = case.dtype == "bfloat16", case.mode == "compiled"
+    torch.backends.cudnn.benchmark = True
+    torch.backends.cudnn.allow_tf32 = half  # float32 means float32 on both sides.
+    layout = torch.channels_last if half else torch.contiguous_format
+    model = (raft_small if case.model.endswith("small") else raft_large)().eval()
+    model = model.to(device, memory_format=layout)
+
+    # It takes multiples of 8 only, from -1 to 1. Preparing them is not counted against it.
+    padding = (0, -case.width % 8, 0, -case.height % 8)
+    frames = [torch.from_numpy(f).to(device).permute(0, 3, 1, 2) / 127.5 - 1 for f in case.frames()]
+    frames = [torch.nn.functional.pad(frame, padding, "replicate") for frame in frames]
+    frames = [frame.contiguous(memory_format=layout) for frame in frames]
+
+    def last_flow() -> torch.Tensor:
+        with torch.autocast(device, torch.bfloat16, enabled=half):
+            return model(*frames, num_flow_updates=case.iterations)[-1]
+
+    options = {"freezing": True, "triton.cudagraphs": device == "cuda"}
+    estimate = torch.compile(last_flow, options=options) if compiled else last_flow
+
+    def step() -> None:
+        with torch.no_grad():
+            estimate()
+        if device == "cuda":
+            torch.cuda.synchronize()
+
+    def device_peak() -> int | None:
+        return torch.cuda.max_memory_allocated() if device == "cuda" else None
+
+    name = torch.cuda.get_device_name() if device == "cuda" else "cpu"
+    versions = f"torch {torch.__version__}, torchvision {torchvision.__version__}"
+    serve(step, device_peak, device=name, versions=versions)
+
+
+if __name__ == "__main__":
+    main(Case(**json.loads(sys.argv[1])))

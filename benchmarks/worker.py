@@ -1,0 +1,57 @@
+"""What the two sides of a benchmark share. It needs NumPy only, so both environments import it."""
+
+import json
+import resource
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Case:
+    """One contender on one job. `mode` is "flowjax", or torchvision's "eager" or "compiled"."""
+
+    mode: str
+    model: str
+    dtype: str
+    height: int
+    width: int
+    batch: int
+    iterations: int
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+    def frames(self) -> tuple[np.ndarray, np.ndarray]:
+        """Two uint8 batches of (batch, height, width, 3): a random texture, and the same moved."""
+        shape = (self.batch, self.height, self.width, 3)
+        first = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+        return first, np.roll(first, (3, 11), axis=(1, 2))
+
+
+def serve(
+    step: Callable[[], object], device_peak: Callable[[], int | None], **facts: object
+) -> None:
+    """Warms `step` up, then times it once for each line on stdin. `step` waits for its result."""
+
+    def timed() -> float:
+        start = time.perf_counter()
+        step()
+        return time.perf_counter() - start
+
+    def reply(**fields: object) -> None:
+        print(f"RESULT {json.dumps(fields)}", flush=True)
+
+    first = timed()
+    timed()
+    reply(first_call=first, **facts)
+    for _ in sys.stdin:
+        times = [timed()]
+        while sum(times) < 0.5:
+            times.append(timed())
+        host_peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        host_peak *= 1 if sys.platform == "darwin" else 1024
+        reply(seconds=float(np.median(times)), peak_bytes=device_peak() or host_peak)

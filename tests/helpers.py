@@ -1,0 +1,43 @@
+"""Inputs that many tests share."""
+
+import cv2
+import numpy as np
+
+import flowjax
+from flowjax.weights.tensors import unflatten, variable_shapes
+
+
+def texture(height, width, seed=0):
+    """A uint8 frame with detail at two scales."""
+    rng = np.random.default_rng(seed)
+    layers = (rng.random((height // s + 2, width // s + 2, 3)) for s in (3, 12))
+    return (127 * sum(cv2.resize(layer, (width, height)) for layer in layers)).astype(np.uint8)
+
+
+def moved_pair(height, width, seed=0):
+    frame = texture(height, width, seed)
+    return frame, np.roll(frame, (1, 3), axis=(0, 1))
+
+
+def random_variables(model, seed=0):
+    """Unlike `init`, this compiles nothing, and leaves no variable at a neutral value."""
+    rng = np.random.default_rng(seed)
+
+    def draw(name, shape):
+        if name.endswith("kernel"):
+            return rng.normal(0, 0.8 / np.sqrt(np.prod(shape[:-1])), shape)
+        if name.endswith(("var", "scale", "gate")):
+            return rng.uniform(0.7, 1, shape)
+        return rng.normal(0, 1 if name.endswith("logits") else 0.1, shape)
+
+    shapes = variable_shapes(model)
+    return unflatten({name: np.asarray(draw(name, s), np.float32) for name, s in shapes.items()})
+
+
+def random_estimator(name="raft-small", iterations=2, **options):
+    model = flowjax.models.create(name, iterations=iterations, **options)
+    return flowjax.Estimator(model, random_variables(model), iterations=iterations)
+
+
+def mean_distance(flow1, flow2):
+    return float(np.linalg.norm(np.asarray(flow1) - np.asarray(flow2), axis=-1).mean())

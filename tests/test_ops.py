@@ -1,0 +1,138 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import ndimage
+
+from flowjax import ops
+from flowjax.ops.windows import windows_by_gather, windows_by_products
+from flowjax.ops.winograd import TILES, winograd_convolve
+
+from . import numpy_reference as reference
+
+seeds = st.integers(0, 2**16)
+
+
+def normal(seed, *shapes):
+    rng = np.random.default_rng(seed)
+    return [rng.normal(size=shape).astype(np.float32) for shape in shapes]
+
+
+@given(st.sampled_from(list(TILES)), st.integers(1, 19), st.integers(1, 19), seeds)
+def test_winograd_equals_plain_convolution(size, height, width, seed):
+    x, kernel = normal(seed, (2, height, width, 5), (*size, 5, 3))
+    with jax.default_matmul_precision("highest"):
+        result = jax.jit(winograd_convolve)(x, kernel)
+    np.testing.assert_allclose(result, reference.convolve(x, kernel), atol=3e-4)
+
+
+@pytest.mark.parametrize(
+    ("size", "stride", "dilation"),
+    [
+        ((7, 7), 2, 1),
+        ((3, 3), 2, 1),
+        ((1, 1), 2, 1),
+        ((3, 3), 1, 3),
+        ((3, 3), 1, 1),
+        ((5, 1), 1, 1),
+    ],
+)
+def test_convolve_pads_like_pytorch(size, stride, dilation):
+    x, kernel = normal(0, (1, 34, 37, 32), (*size, 32, 32))
+    expected = reference.convolve(x, kernel, stride, dilation)
+    error = ops.convolve(x, kernel, stride=stride, dilation=dilation) - expected
+    assert error.std() < 1e-5 * expected.std()
+
+
+def test_gradients_of_a_convolution_large_enough_for_winograd():
+    shapes = (1, 33, 35, 32), (3, 3, 32, 32)
+    x, kernel, dx, dkernel, weights = normal(1, *shapes, *shapes, shapes[0])
+    gradients = jax.grad(lambda *a: (weights * ops.convolve(*a)).sum(), (0, 1))(x, kernel)
+    changes = reference.convolve(dx, kernel), reference.convolve(x, dkernel)
+    for gradient, step, change in zip(gradients, (dx, dkernel), changes, strict=True):
+        assert np.vdot(gradient, step) == pytest.approx(np.vdot(weights, change), rel=1e-3)
+
+
+@jax.jit
+def correlation_lookup(features1, features2, targets, factors):
+    weights = None if factors is None else ops.strip_weights(factors)
+    return ops.lookup(ops.correlate(features1, features2, weights), targets, radius=2)
+
+
+def lookup_inputs(height, width, reach, seed):
+    features1, features2, flow = normal(seed, *[(height, width, n) for n in (6, 6, 2)])
+    return features1, features2, np.asarray(ops.pixel_grid(height, width)) + reach * flow
+
+
+@settings(max_examples=10)
+@given(st.integers(1, 17), st.integers(1, 17), st.sampled_from([0, 2, 30, 1e12]), seeds)
+def test_lookup_equals_numpy(height, width, reach, seed):
+    inputs = lookup_inputs(height, width, reach, seed)
+    expected = reference.correlation_lookup(*inputs, radius=2)
+    np.testing.assert_allclose(correlation_lookup(*inputs, None), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(("strips", "height"), [(4, 11), (6, 17), (8, 19), (8, 5), (8, 16)])
+def test_strip_weighting_equals_numpy(strips, height):
+    inputs = lookup_inputs(height, 9, 4, strips)
+    factors = np.random.default_rng(0).uniform(0.05, 0.6, strips - 1).astype(np.float32)
+    expected = reference.correlation_lookup(*inputs, radius=2, factors=factors)
+    np.testing.assert_allclose(correlation_lookup(*inputs, factors), expected, atol=1e-5)
+    assert abs(expected - reference.correlation_lookup(*inputs, radius=2)).max() > 0.5
+
+
+def test_strip_heights():
+    assert np.bincount(ops.strip_of_rows(55, 8)).tolist() == [7, 7, 7, 7, 7, 7, 7, 6]
+    assert np.bincount(ops.strip_of_rows(46, 8)).tolist() == [6, 6, 6, 5, 6, 6, 6, 5]
+
+
+@settings(max_examples=5)
+@given(seeds)
+def test_both_forms_of_window_agree_in_values_and_gradients(seed):
+    *levels, centres, weights = normal(seed, (20, 7, 9), (20, 3, 4), (20, 2, 2), (20, 2, 5, 5))
+    centres = 4 * centres + 2
+    centres[:5] = centres[:5].round()  # Refinement starts on whole pixels.
+
+    def results(form):
+        windows, pull_back = jax.vjp(lambda *inputs: form(*inputs, radius=2), levels, centres)
+        return jax.tree.leaves([windows, pull_back(weights)])
+
+    for a, b in zip(
+        *(jax.jit(results, static_argnums=0)(f) for f in (windows_by_gather, windows_by_products)),
+        strict=True,
+    ):
+        np.testing.assert_allclose(a, b, atol=2e-5)
+
+
+@settings(max_examples=5)
+@given(st.integers(1, 5), st.integers(1, 5), st.sampled_from([2, 8]), seeds)
+def test_convex_upsampling_equals_numpy(height, width, factor, seed):
+    flow, logits = normal(seed, (height, width, 2), (height, width, 9 * factor**2))
+    logits = 100 + 3 * logits  # Their exponentials overflow float32.
+    expected = reference.upsample_convex(flow, logits, factor)
+    np.testing.assert_allclose(jax.jit(ops.upsample_convex)(flow, logits), expected, atol=1e-4)
+
+
+def test_bilinear_upsampling_aligns_corners_like_scipy():
+    (flow,) = normal(0, (3, 5, 2))
+    expected = 8 * ndimage.zoom(flow, (8, 8, 1), order=1, grid_mode=False, mode="nearest")
+    np.testing.assert_allclose(ops.upsample_bilinear(flow, 8), expected, atol=1e-4)
+
+
+def test_instance_norm_survives_a_large_mean():
+    x = 100 + 0.01 * normal(0, (2, 9, 11, 3))[0].astype(float)
+    expected = (x - x.mean((1, 2), keepdims=True)) / np.sqrt(x.var((1, 2), keepdims=True) + 1e-5)
+    np.testing.assert_allclose(ops.instance_norm(jnp.asarray(x)), expected, atol=0.01)
+
+
+@given(st.integers(1, 30), st.integers(1, 30), st.sampled_from(["centred", "bottom"]))
+def test_padding_is_minimal_and_cropping_undoes_it(height, width, mode):
+    (image,) = normal(0, (height, width, 3))
+    padding = ops.Padding.to_multiple(height, width, 8, mode)
+    padded = padding.pad(image)
+    assert padded.shape[:2] == (-(-height // 8) * 8, -(-width // 8) * 8)
+    assert padding.top == (0 if mode == "bottom" else (-height % 8) // 2)
+    np.testing.assert_array_equal(padded[-1, 0], image[-1, 0])
+    np.testing.assert_array_equal(padding.crop(padded), image)
