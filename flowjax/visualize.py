@@ -1,8 +1,7 @@
 """Flow as a picture, on Middlebury's colour wheel (Baker et al., 2011)."""
 
 import numpy as np
-from jaxtyping import Bool, Float, UInt8
-from numpy.typing import ArrayLike
+from jaxtyping import ArrayLike, Bool, Float, UInt8
 
 from .errors import FlowjaxError
 

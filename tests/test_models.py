@@ -76,7 +76,7 @@ def test_bfloat16_stays_close_and_returns_float32(name):
 def test_from_initialisation_every_new_part_gets_a_gradient(form):
     model = create("region-raft-small", form=form, iterations=2)
     frames = moved_pair(88, 32)
-    variables = jax.jit(model.init)(jax.random.key(0), *frames)
+    variables = flowjax.load(model, "random").variables
 
     def loss(params):
         return abs(model.apply(variables | {"params": params}, *frames, train=True).flow - 3).mean()

@@ -3,8 +3,7 @@
 from pathlib import Path
 
 import numpy as np
-from jaxtyping import Bool, Float
-from numpy.typing import ArrayLike
+from jaxtyping import ArrayLike, Bool, Float
 
 from ..errors import FlowjaxError, about, unknown_name
 from .files import PathLike, write_whole

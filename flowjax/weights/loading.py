@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 
 from .. import models
@@ -40,7 +39,7 @@ def load_weights(
     if weights is None or weights == "random":
         module = models.with_options(module or models.create(DEFAULT_MODEL), **options)
         if weights == "random":
-            return module, jax.jit(lambda: initial_variables(module))(), "random"
+            return module, initial_variables(module), "random"
         if name_of(module) not in DEFAULT_CHECKPOINTS:
             raise FlowjaxError(f"{name_of(module)} has no default weights: pass `weights`.")
         weights = DEFAULT_CHECKPOINTS[name_of(module)]
@@ -89,7 +88,10 @@ def _adapt(
                 "The paper's form and a zero state do not compute RAFT, so with its weights they "
                 "are untrained. As a start for fine-tuning, set allow_untrained."
             )
-        return _extend_raft(variables, wanted)
+        known = flatten(variables)
+        if wanted.form == "compatible":
+            known["schedule/strip_weights/gate"] = np.zeros((), np.float32)
+        return initial_variables(wanted, known=known)
     if name_of(stored) != name_of(wanted):
         raise FlowjaxError(f"These are weights of {name_of(stored)}, not of {name_of(wanted)}.")
     for option, value in models.options_of(stored).items():
@@ -97,17 +99,3 @@ def _adapt(
             asked = getattr(wanted, option)
             raise FlowjaxError(f"These weights are for {option}={value!r}, not {option}={asked!r}.")
     return variables
-
-
-def _extend_raft(variables: Variables, model: RegionRAFT) -> Variables:
-    """RAFT's variables where `model` has them, and initial values for its additions."""
-    known = flatten(variables)
-
-    def additions() -> dict[str, jax.Array | None]:
-        fresh = flatten(initial_variables(model))
-        return {name: None if name in known else value for name, value in fresh.items()}
-
-    extended = {name: known.get(name, value) for name, value in jax.jit(additions)().items()}
-    if model.strips and model.form == "compatible":
-        extended["schedule/strip_weights/gate"] = np.zeros((), np.float32)
-    return unflatten(extended)

@@ -14,10 +14,25 @@ from ..models import FlowModel
 Variables = dict[str, Any]
 
 
-def initial_variables(model: FlowModel, seed: int = 0) -> Variables:
-    """Untrained variables. Their shapes do not depend on the frames' size."""
-    frame = np.zeros((model.stride, model.stride, 3), np.uint8)
-    return dict(model.init(jax.random.key(seed), frame, frame))
+def _init(model: FlowModel, seed: int | jax.Array) -> dict[str, jax.Array]:
+    frame = np.zeros(
+        (model.stride, model.stride, 3), np.uint8
+    )  # Any size gives the same variables.
+    return flatten(model.init(jax.random.key(seed), frame, frame))
+
+
+def initial_variables(
+    model: FlowModel, seed: int = 0, known: Mapping[str, Any] | None = None
+) -> Variables:
+    """Untrained variables, except for those that `known` holds under their flat names."""
+    known = known or {}
+
+    def draw(seed: jax.Array) -> dict[str, jax.Array | None]:
+        return {name: None if name in known else v for name, v in _init(model, seed).items()}
+
+    # This runs once, so optimising it would only double the wait.
+    drawn = jax.jit(draw, compiler_options={"xla_backend_optimization_level": 0})(seed)
+    return unflatten({name: known.get(name, value) for name, value in drawn.items()})
 
 
 def flatten(variables: Mapping[str, Any]) -> dict[str, Any]:
@@ -32,8 +47,7 @@ def unflatten(tensors: Mapping[str, Any]) -> Variables:
 @functools.lru_cache(maxsize=16)
 def variable_shapes(model: FlowModel) -> Mapping[str, tuple[int, ...]]:
     """The shape of every variable, by its flat name."""
-    variables = jax.eval_shape(lambda: initial_variables(model))
-    return {name: variable.shape for name, variable in flatten(variables).items()}
+    return {name: value.shape for name, value in jax.eval_shape(lambda: _init(model, 0)).items()}
 
 
 def match_tensors(
