@@ -9,11 +9,13 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax.extend.core import Jaxpr, jaxprs_in_params
+from jax.interpreters.partial_eval import dce_jaxpr
 
 
 def count_operations(function: Callable[..., Any], *arguments: Any) -> int:
     """Multiplications and additions. Of a program's forms for several platforms, the cheapest."""
-    return _count(jax.make_jaxpr(function)(*arguments).jaxpr)
+    jaxpr = jax.make_jaxpr(function)(*arguments).jaxpr
+    return _count(dce_jaxpr(jaxpr, [True] * len(jaxpr.outvars))[0])
 
 
 def _count(jaxpr: Jaxpr) -> int:
@@ -27,7 +29,8 @@ def _count(jaxpr: Jaxpr) -> int:
         elif name == "conv_general_dilated":
             kernel = equation.invars[1].aval
             terms = kernel.size // kernel.shape[params["dimension_numbers"].rhs_spec[0]]
-            total += 2 * terms * equation.outvars[0].aval.size
+            spread = math.prod(params["lhs_dilation"])  # The zeros in a strided one's gradient.
+            total += 2 * terms * equation.outvars[0].aval.size // spread
         elif inner := [_count(nested) for nested in jaxprs_in_params(params)]:
             total += min(inner) if name == "cond" else sum(inner) * params.get("length", 1)
     return total

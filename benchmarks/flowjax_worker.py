@@ -1,35 +1,80 @@
-"""flowjax's side of a benchmark, through the public estimator."""
+"""flowjax's side of a benchmark: the public estimator, or the trainer's own step."""
 
+import functools
 import json
 import sys
+import timeit
+from collections.abc import Callable
+from typing import Any
 
 import jax
+import numpy as np
 from floor import count_operations
 from worker import Case, serve
 
 import flowjax
+from flowjax.devices import data_parallel
+from flowjax.training import Batch, Recipe, TrainState, batches, train_step
+from flowjax.training.loop import compile_step
+from flowjax.training.trainer import training_model
+
+# The step to time; a count of its operations in a given dtype; and further facts.
+Job = tuple[Callable[[], object], Callable[[str], int], dict[str, Any]]
 
 
-def main(case: Case) -> None:
+def inference(case: Case) -> Job:
     # Untrained region-weighted models have strip factors of 0.88, so the weighting is really run.
     estimate = flowjax.load(case.model, "random", iterations=case.iterations, dtype=case.dtype)
     frames = jax.block_until_ready(jax.device_put(case.frames()))
-    device = jax.local_devices()[0]
 
     def operations(dtype: str) -> int:
-        model = estimate.model.clone(dtype=dtype)
-        return count_operations(model.apply, estimate.variables, *frames)
+        return count_operations(
+            estimate.model.clone(dtype=dtype).apply, estimate.variables, *frames
+        )
 
+    return lambda: estimate(*frames).block_until_ready(), operations, {}
+
+
+def training(case: Case) -> Job:
+    crop = case.height, case.width
+    recipe = Recipe(
+        case.model, iterations=case.iterations, dtype=case.dtype, crop=crop, batch_size=case.batch
+    )
+    model, (split, replicated) = training_model(recipe), data_parallel(jax.local_devices()[:1])
+    state = TrainState.create(recipe, flowjax.load(model, "random").variables)
+    state = jax.device_put(jax.tree.map(np.array, state), replicated)
+    truth = np.ones((case.batch, *crop, 2), np.float32)
+    batch, votes = jax.device_put((Batch(*case.frames(), truth), np.array([False])), split)
+    compiled = compile_step(model, recipe, replicated)
+
+    def step() -> None:
+        nonlocal state
+        state, _ = jax.block_until_ready(compiled(state, batch, votes))
+
+    def operations(dtype: str) -> int:
+        return count_operations(
+            functools.partial(train_step, model.clone(dtype=dtype), recipe), state, batch
+        )
+
+    scenes = batches.synthetic_batches(batches.scene_generator(recipe, split), recipe, split, 0)
+    seconds = min(timeit.repeat(lambda: jax.block_until_ready(next(scenes)), number=1, repeat=6))
+    return step, operations, {"scene_seconds": seconds}
+
+
+def main(case: Case) -> None:
+    step, operations, facts = (training if case.training else inference)(case)
+    device = jax.local_devices()[0]
     direct = operations("bfloat16")  # Winograd's form is for float32 on the CPU only.
     as_run = operations(case.dtype) if device.platform == "cpu" else direct
     jax.clear_caches()  # The first call has to trace for itself.
     serve(
-        lambda: estimate(*frames).block_until_ready(),
+        step,
         lambda: (device.memory_stats() or {}).get("peak_bytes_in_use"),
         device=device.device_kind,
         versions=f"jax {jax.__version__}",
         direct_operations=direct,
         operations=as_run,
+        **facts,
     )
 
 

@@ -58,6 +58,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--batch", type=int, default=1)
     parser.add_argument("--iterations", type=int, default=12)
     parser.add_argument("--dtype", default="float32", choices=["float32", "bfloat16"])
+    parser.add_argument("--training", action="store_true", help="time a whole training step")
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument(
         "--peer-python",
@@ -89,6 +90,8 @@ def table(contenders: list[Contender], rate: float) -> str:
                 row[f"vs {mode}"] = f"{peer / seconds:.2f}x" if peer else ""
             for label, key in (("direct floor", "direct_operations"), ("own floor", "operations")):
                 row[label] = f"{facts[key] / rate / seconds:.0%} of {facts[key] / 1e9:.0f} GFLOP"
+        if "scene_seconds" in facts:
+            row["synthetic scenes"] = f"{facts['scene_seconds'] / seconds:.0%} of a step"
         rows.append(row)
     return tabulate(rows, "keys", "github", disable_numparse=True)
 
@@ -109,7 +112,13 @@ def main(arguments: argparse.Namespace, empty_cache: str) -> None:
     contenders = []
     for mode, model in entries:
         case = Case(
-            mode, model, arguments.dtype, *arguments.size, arguments.batch, arguments.iterations
+            mode,
+            model,
+            arguments.dtype,
+            *arguments.size,
+            arguments.batch,
+            arguments.iterations,
+            arguments.training,
         )
         print(f"Starting {mode} {model}", file=sys.stderr)
         python = sys.executable if mode == "flowjax" else arguments.peer_python

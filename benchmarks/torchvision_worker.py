@@ -15,7 +15,7 @@ def main(case: Case) -> None:
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = half  # float32 means float32 on both sides.
     layout = torch.channels_last if half else torch.contiguous_format
-    model = (raft_small if case.model.endswith("small") else raft_large)().eval()
+    model = (raft_small if case.model.endswith("small") else raft_large)().train(case.training)
     model = model.to(device, memory_format=layout)
 
     # It takes multiples of 8 only, from -1 to 1. Preparing them is not counted against it.
@@ -24,16 +24,27 @@ def main(case: Case) -> None:
     frames = [torch.nn.functional.pad(frame, padding, "replicate") for frame in frames]
     frames = [frame.contiguous(memory_format=layout) for frame in frames]
 
-    def last_flow() -> torch.Tensor:
-        with torch.autocast(device, torch.bfloat16, enabled=half):
-            return model(*frames, num_flow_updates=case.iterations)[-1]
+    truth = torch.ones_like(frames[0][:, :2])
 
-    options = {"freezing": True, "triton.cudagraphs": device == "cuda"}
-    estimate = torch.compile(last_flow, options=options) if compiled else last_flow
+    def forward() -> torch.Tensor:
+        with torch.autocast(device, torch.bfloat16, enabled=half):
+            flows = model(*frames, num_flow_updates=case.iterations)
+        if not case.training:
+            return flows[-1]
+        return sum(0.8**age * (flow - truth).abs().mean() for age, flow in enumerate(flows[::-1]))
+
+    options = {"freezing": not case.training, "triton.cudagraphs": device == "cuda"}
+    run = torch.compile(forward, options=options) if compiled else forward
+    optimizer = torch.optim.AdamW(model.parameters(), 1e-5, fused=True)
 
     def step() -> None:
-        with torch.no_grad():
-            estimate()
+        with torch.set_grad_enabled(case.training):
+            result = run()
+        if case.training:
+            result.backward()
+            torch.nn.utils.clip_grad_norm_(model.parameters(), 1)
+            optimizer.step()
+            optimizer.zero_grad()
         if device == "cuda":
             torch.cuda.synchronize()
 

@@ -21,6 +21,7 @@ class Case:
     width: int
     batch: int
     iterations: int
+    training: bool = False
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from . import layers as layers
+    from . import losses as losses
     from . import metrics as metrics
     from . import models as models
     from . import ops as ops
@@ -21,12 +22,13 @@ if TYPE_CHECKING:
     from .io import read_image as read_image
     from .io import write_flow as write_flow
     from .io import write_image as write_image
+    from .training import train as train
     from .visualize import flow_to_color as flow_to_color
     from .weights import save_weights as save_weights
 
 __version__ = "0.1.0"
 
-_MODULES = ("layers", "metrics", "models", "ops")
+_MODULES = ("layers", "losses", "metrics", "models", "ops")
 _HOMES = {
     "Estimator": "inference",
     "FlowjaxError": "errors",
@@ -36,6 +38,7 @@ _HOMES = {
     "read_flow": "io",
     "read_image": "io",
     "save_weights": "weights",
+    "train": "training",
     "warm_start_flow": "inference",
     "write_flow": "io",
     "write_image": "io",

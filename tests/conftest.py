@@ -7,6 +7,8 @@ import hypothesis
 import jax
 import pytest
 
+# No test may reach a cloud. Through TensorFlow, epath would go around its own mock.
+os.environ |= {"EPATH_USE_TF": "0", "NO_GCE_CHECK": "true"}
 jax.config.update("jax_num_cpu_devices", 4)
 hypothesis.settings.register_profile("quick", max_examples=20, deadline=None, derandomize=True)
 hypothesis.settings.load_profile("quick")

@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from scipy import ndimage
 
 import flowjax
 from flowjax.weights.tensors import unflatten, variable_shapes
@@ -41,3 +42,23 @@ def random_estimator(name="raft-small", iterations=2, **options):
 
 def mean_distance(flow1, flow2):
     return float(np.linalg.norm(np.asarray(flow1) - np.asarray(flow2), axis=-1).mean())
+
+
+def write_own_pairs(folder, count, size=(40, 56)):
+    """Pairs in the user's layout, each with its own texture and its own shift."""
+    for n in range(count):
+        frame = texture(*size, seed=n)
+        flowjax.write_image(folder / f"{n}_img1.png", frame)
+        flowjax.write_image(folder / f"{n}_img2.png", np.roll(frame, (1, n), axis=(0, 1)))
+        flowjax.write_flow(folder / f"{n}_flow.flo", np.full((*size, 2), (n, 1.0)))
+    return folder
+
+
+def warp_back(frame2, flow):
+    """Frame 2 where the flow points, and whether that is inside it."""
+    y, x = np.indices(flow.shape[:2]) + np.moveaxis(np.asarray(flow), -1, 0)[::-1]
+    channels = np.moveaxis(np.asarray(frame2, float), -1, 0)
+    warped = np.dstack(
+        [ndimage.map_coordinates(c, [y, x], order=1, mode="nearest") for c in channels]
+    )
+    return warped, (x >= 0) & (y >= 0) & (x <= flow.shape[1] - 1) & (y <= flow.shape[0] - 1)

@@ -172,7 +172,7 @@ def test_training_updates_batch_statistics_unless_frozen(frozen):
 @pytest.mark.parametrize("transform", ["vmap", "shard_map", "sharded jit"])
 def test_models_run_inside_a_callers_transformations(transform):
     estimate = random_estimator("region-raft-small")
-    pairs = [moved_pair(64, 72, seed) for seed in range(4)]  # Large enough for no shortcut.
+    pairs = [moved_pair(64, 72, seed) for seed in range(4)]
     frames = np.stack(pairs, axis=1)
     mesh = jax.make_mesh((jax.device_count(),), ("batch",), (AxisType.Auto,))
     spec = PartitionSpec("batch")

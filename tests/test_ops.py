@@ -46,13 +46,28 @@ def test_convolve_pads_like_pytorch(size, stride, dilation):
     assert error.std() < 1e-5 * expected.std()
 
 
-def test_gradients_of_a_convolution_large_enough_for_winograd():
-    shapes = (1, 33, 35, 32), (3, 3, 32, 32)
-    x, kernel, dx, dkernel, weights = normal(1, *shapes, *shapes, shapes[0])
-    gradients = jax.grad(lambda *a: (weights * ops.convolve(*a)).sum(), (0, 1))(x, kernel)
-    changes = reference.convolve(dx, kernel), reference.convolve(x, dkernel)
+@pytest.mark.parametrize(
+    ("shape", "stride", "dilation"),
+    [
+        ((3, 3, 32, 40), 1, 1),
+        ((1, 5, 40, 32), 1, 1),
+        ((5, 1, 32, 32), 1, 1),
+        ((7, 7, 3, 8), 2, 1),
+        ((1, 1, 8, 4), 2, 1),
+        ((3, 5, 8, 2), 1, 1),
+        ((3, 3, 2, 6), 1, 3),
+        ((3, 3, 6, 2), 1, 2),
+    ],
+)
+def test_gradients_of_each_form_of_convolution(shape, stride, dilation):
+    steps = {"stride": stride, "dilation": dilation}
+    x, kernel, dx, dkernel = normal(1, *[(2, 14, 17, shape[2]), shape] * 2)
+    changes = reference.convolve(dx, kernel, **steps), reference.convolve(x, dkernel, **steps)
+    weights = (changes[0] + changes[1]).astype(np.float32)
+    loss = lambda *inputs: (weights * ops.convolve(*inputs, **steps)).sum()  # noqa: E731
+    gradients = jax.jit(jax.grad(loss, (0, 1)))(x, kernel)
     for gradient, step, change in zip(gradients, (dx, dkernel), changes, strict=True):
-        assert np.vdot(gradient, step) == pytest.approx(np.vdot(weights, change), rel=1e-3)
+        assert np.vdot(gradient, step) == pytest.approx(np.vdot(weights, change), rel=1e-4)
 
 
 @jax.jit
@@ -136,3 +151,15 @@ def test_padding_is_minimal_and_cropping_undoes_it(height, width, mode):
     assert padding.top == (0 if mode == "bottom" else (-height % 8) // 2)
     np.testing.assert_array_equal(padded[-1, 0], image[-1, 0])
     np.testing.assert_array_equal(padding.crop(padded), image)
+
+
+def test_convolution_gradients_inside_shard_map():
+    x, kernel = normal(0, (4, 16, 16, 32), (3, 3, 32, 32))
+    mesh = jax.sharding.Mesh(jax.devices(), ("batch",))
+    gradient = jax.grad(lambda kernel, x: jnp.square(ops.convolve(x, kernel)).sum())
+    sharded = jax.shard_map(
+        gradient, mesh=mesh, in_specs=(jax.P(), jax.P("batch")), out_specs=jax.P()
+    )
+    np.testing.assert_allclose(
+        jax.jit(sharded)(kernel, x), gradient(kernel, x), rtol=1e-3, atol=0.1
+    )

@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 
 import flowjax
+from flowjax.data import colour
+from flowjax.training import Recipe
+from flowjax.training.optimizer import learning_rate, make_optimizer
 from flowjax.weights.torch_file import read_torch_tensors
 
 from .helpers import mean_distance, moved_pair
@@ -55,3 +58,27 @@ def test_colours_match_torchvision(torch_files):
     np.testing.assert_allclose(
         flowjax.flow_to_color(saved["flow"]).astype(int), saved["picture"], atol=2
     )
+
+
+@pytest.fixture(scope="module")
+def torch_training(run_peer, tmp_path_factory):
+    file = tmp_path_factory.mktemp("training") / "results.npz"
+    run_peer("torch_training.py", file)
+    return np.load(file)
+
+
+def test_the_optimiser_and_its_schedule_match_pytorch(torch_training):
+    recipe = Recipe(steps=40, learning_rate=0.1, weight_decay=0.05)
+    optimizer, params = make_optimizer(recipe), {"w": torch_training["start"]}
+    state = optimizer.init(params)
+    for step, gradient in enumerate(torch_training["gradients"]):
+        updates, state = optimizer.update({"w": gradient}, state, params)
+        params = {"w": params["w"] - learning_rate(recipe, step) * updates["w"]}
+    np.testing.assert_allclose(params["w"], torch_training["end"], atol=1e-4)
+
+
+@pytest.mark.parametrize(("kind", "amount"), list(enumerate([0.3, -0.3, 0.4, -0.15])))
+def test_colour_changes_match_torchvision(torch_training, kind, amount):
+    frames = np.stack([torch_training["image"]] * 2)
+    result = colour.adjust(frames, np.full(2, kind), np.full(2, amount), False)
+    np.testing.assert_allclose(result[0], torch_training["adjusted"][kind], atol=1e-4)

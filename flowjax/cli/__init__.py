@@ -7,9 +7,16 @@ from collections.abc import Sequence
 
 from .. import __version__
 from ..errors import FlowjaxError
-from . import convert, evaluate, models, predict
+from . import convert, evaluate, models, predict, prepare, train
 
-_COMMANDS = {"predict": predict, "eval": evaluate, "convert": convert, "models": models}
+_COMMANDS = {
+    "predict": predict,
+    "eval": evaluate,
+    "train": train,
+    "prepare": prepare,
+    "convert": convert,
+    "models": models,
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -20,7 +27,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         command.add_arguments(
             commands.add_parser(name, help=command.__doc__, description=command.__doc__)
         )
-    arguments = parser.parse_args(argv)
+    arguments, others = parser.parse_known_args(argv)
+    if others and "fields" not in arguments:
+        parser.error(f"unrecognized arguments: {' '.join(others)}")
+    arguments.fields = others  # A recipe's fields are checked against its schema instead.
     os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")  # A damaged image gets our one message.
     try:
         _COMMANDS[arguments.command].run(arguments)
@@ -31,7 +41,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except RuntimeError as error:
         if "RESOURCE_EXHAUSTED" not in str(error):
             raise
-        return _fail("The device is out of memory. Use smaller frames or batches, or bfloat16.")
+        return _fail(
+            "The device is out of memory. Use smaller frames or batches, or bfloat16; "
+            "in training, --accumulate or --rematerialise."
+        )
     except KeyboardInterrupt:
         return 130
     return 0

@@ -9,7 +9,7 @@ from .shared import add_model_arguments, check_outputs
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("weights", help="a file, or a published checkpoint's name")
-    parser.add_argument("-o", "--output", required=True, type=Path, help="a .safetensors file")
+    parser.add_argument("-o", "--output", required=True, help="a .safetensors file")
     add_model_arguments(parser)
 
 
@@ -18,7 +18,7 @@ def run(arguments: argparse.Namespace) -> None:
     from ..weights import save_weights
 
     check_outputs([arguments.output], [arguments.weights])
-    if arguments.output.suffix.lower() != ".safetensors":
+    if Path(arguments.output).suffix.lower() != ".safetensors":
         raise FlowjaxError(f"The output must end in .safetensors, but is {arguments.output}.")
     estimator = load(arguments.model, arguments.weights, **dict(arguments.option))
     save_weights(arguments.output, estimator.model, estimator.variables)

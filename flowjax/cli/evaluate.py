@@ -1,10 +1,15 @@
 """Score a model, or ready-made predictions, on benchmarks; or write a submission."""
 
 import argparse
-from pathlib import Path
 
 from ..errors import FlowjaxError
-from .shared import add_estimator_arguments, check_outputs, load_estimator
+from .shared import (
+    add_estimator_arguments,
+    add_host_arguments,
+    check_outputs,
+    join_hosts,
+    load_estimator,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,12 +37,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--warm-start", action="store_true", help="start from the previous pair")
     parser.add_argument("--batch-size", type=int, default=1, help="pairs per device (default: 1)")
     parser.add_argument("--predictions", metavar="DIR", help="score these files instead of a model")
-    parser.add_argument("--json", type=Path, metavar="FILE", help="write the metrics and protocol")
-    parser.add_argument("--csv", type=Path, metavar="FILE", help="write each pair's metrics")
+    parser.add_argument("--json", metavar="FILE", help="write the metrics and protocol")
+    parser.add_argument("--csv", metavar="FILE", help="write each pair's metrics")
     parser.add_argument("--submission", metavar="DIR", help="write the test split's flow instead")
+    add_host_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from .. import hosts
     from ..evaluation import evaluate, write_submission
     from ..io import write_whole
 
@@ -48,6 +55,7 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.predictions and any(model_options):
         raise FlowjaxError("Give either --predictions or a model, not both.")
 
+    join_hosts(arguments)
     source = arguments.predictions or load_estimator(arguments)
     data = [name for names in arguments.dataset for name in names.split(",")], arguments.data_dir
     names = "split", "iterations", "padding", "warm_start", "batch_size"
@@ -56,6 +64,8 @@ def run(arguments: argparse.Namespace) -> None:
         print(write_submission(source, *data, arguments.submission, **settings))
         return
     report = evaluate(source, *data, **settings)
+    if not hosts.is_first():
+        return
     print(report)
     if arguments.json:
         write_whole(arguments.json, report.to_json().encode())

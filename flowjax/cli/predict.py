@@ -8,14 +8,13 @@ from .shared import add_estimator_arguments, check_outputs, load_estimator
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("frame1", type=Path)
-    parser.add_argument("frame2", type=Path)
+    parser.add_argument("frame1")
+    parser.add_argument("frame2")
     parser.add_argument(
         "-o",
         "--output",
         action="append",
         required=True,
-        type=Path,
         help=".flo, .flo5, .pfm or .npy for the numbers; .png, .jpg, ... for a picture; repeatable",
     )
     parser.add_argument(
@@ -34,9 +33,9 @@ def run(arguments: argparse.Namespace) -> None:
     from .. import io, ops
     from ..visualize import flow_to_color
 
-    outputs: list[Path] = arguments.output
+    outputs: list[str] = arguments.output
     check_outputs(outputs, [arguments.frame1, arguments.frame2, arguments.weights])
-    suffixes = [output.suffix.lower() for output in outputs]
+    suffixes = [Path(output).suffix.lower() for output in outputs]
     formats = dict.fromkeys([*io.FLOW_FORMATS, *io.IMAGE_SUFFIXES])
     for suffix in set(suffixes) - formats.keys():
         raise unknown_name("output format", suffix, formats)

@@ -8,20 +8,24 @@ from functools import partial
 from pathlib import Path
 
 from ..errors import FlowjaxError, unknown_name
-from ..io import PathLike
+from ..io import PathLike, as_path
 from . import layouts
 from .pairs import Pair
+from .prepared import prepared_folder, read_prepared_pairs
 
 _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """Attributes:
-    splits: the pairs in a whole download of each, where known. The first is evaluated by default.
-        One named "test" has no public ground truth.
-    example: the files of one pair, for error messages.
-    flow_scale: true vectors per pixel along each axis.
+    """A data set's layout and facts.
+
+    Attributes:
+        splits: the pairs in a whole download of each, where known. The first is evaluated by
+            default. One named "test" has no public ground truth.
+        example: the files of one pair, for error messages.
+        flow_scale: true vectors per pixel along each axis.
+        sparse: whether its ground truth is scattered points. None decides for each pair.
     """
 
     name: str
@@ -29,10 +33,19 @@ class Dataset:
     splits: Mapping[str, int | None]
     example: str
     flow_scale: int = 1
+    sparse: bool | None = False
 
     @property
     def default_split(self) -> str:
         return next(iter(self.splits))
+
+    @property
+    def training_split(self) -> str:
+        return "train" if "train" in self.splits else self.default_split
+
+
+class NoPairsError(FlowjaxError):
+    """The folder does not hold the split."""
 
 
 _RENDERINGS = ("clean", "final")
@@ -52,12 +65,14 @@ _DATASETS = [
         partial(layouts.kitti, cameras=("colored_0", "image_0")),
         {"train": 194, "test": 195},
         "{training,testing}/{colored_0,image_0}/000000_10.png, training/flow_occ/000000_10.png",
+        sparse=True,
     ),
     Dataset(
         "kitti-2015",
         partial(layouts.kitti, cameras=("image_2",)),
         {"train": 200, "test": 200},
         "{training,testing}/image_2/000000_10.png, training/flow_occ/000000_10.png",
+        sparse=True,
     ),
     Dataset(
         "chairs",
@@ -86,6 +101,7 @@ _DATASETS = [
         layouts.hd1k,
         {"train": 1047},
         "hd1k_input/image_2/000000_0010.png, hd1k_flow_gt/flow_occ/000000_0010.png",
+        sparse=True,
     ),
     Dataset(
         "middlebury",
@@ -114,7 +130,11 @@ _DATASETS = [
         "ENVIRONMENT/Easy/P000/{image_left/000000_left.png,flow/000000_000001_flow.npy}",
     ),
     Dataset(
-        "pairs", layouts.own_pairs, {"all": None}, "NAME_img1.png, NAME_img2.png, NAME_flow.flo"
+        "pairs",
+        layouts.own_pairs,
+        {"all": None},
+        "NAME_img1.png, NAME_img2.png, NAME_flow.flo",
+        sparse=None,
     ),
 ]
 DATASETS = {dataset.name: dataset for dataset in _DATASETS}
@@ -129,13 +149,24 @@ def get_dataset(name: str) -> Dataset:
 
 
 def find_pairs(dataset: Dataset, data_dir: PathLike, split: str) -> list[Pair]:
-    """The complete pairs in `data_dir`, which is the data set's folder or the one above it."""
+    """The complete pairs in `data_dir`: the data set's folder, the one above, or a TFDS one."""
     if split not in dataset.splits:
         raise unknown_name(f"split of {dataset.name}", split, dataset.splits)
-    folder = Path(data_dir).expanduser()
-    if not folder.is_dir():
+    folder, prepared = as_path(data_dir), prepared_folder(data_dir, dataset.name)
+    if as_path(prepared).exists():
+        pairs = read_prepared_pairs(prepared, split)
+    elif not isinstance(folder, Path):
+        raise FlowjaxError(f"{prepared} does not exist. Write it with `flowjax prepare`.")
+    elif not folder.is_dir():
         raise FlowjaxError(f"{folder} is not a folder. Expected {dataset.name}: {dataset.example}.")
+    else:
+        pairs = _search(dataset, folder, split)
+    if (expected := dataset.splits[split]) not in (None, len(pairs)):
+        _log.warning(f"{dataset.name} ({split}): found {len(pairs)} of {expected} pairs.")
+    return pairs
 
+
+def _search(dataset: Dataset, folder: Path, split: str) -> list[Pair]:
     entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
     pairs = _complete_pairs(dataset, folder, split)
     if not pairs:
@@ -147,13 +178,11 @@ def find_pairs(dataset: Dataset, data_dir: PathLike, split: str) -> list[Pair]:
         pairs = next(iter(below.values()), [])
     if not pairs:
         names = [entry.name + "/" * entry.is_dir() for entry in entries[:12]]
-        raise FlowjaxError(
+        raise NoPairsError(
             f"No complete pair of {dataset.name} ({split}) in {folder}.\n"
             f"  Expected files like: {dataset.example}\n"
             f"  Found: {', '.join(names) or 'nothing'}{', ...' * (len(entries) > 12)}"
         )
-    if (expected := dataset.splits[split]) not in (None, len(pairs)):
-        _log.warning(f"{dataset.name} ({split}): found {len(pairs)} of {expected} pairs.")
     return pairs
 
 

@@ -28,13 +28,7 @@ class Comparison:
         flow_scale: int = 1,
         max_true_flow: float | None = None,
     ) -> None:
-        truth, valid = read_truth(pair)
-        if (flow_scale * flow.shape[0], flow_scale * flow.shape[1]) != valid.shape:
-            raise FlowjaxError(
-                f"{pair.flow}: this ground truth is for {valid.shape[0] // flow_scale}x"
-                f"{valid.shape[1] // flow_scale} pixels, but the flow has "
-                f"{flow.shape[0]}x{flow.shape[1]}."
-            )
+        truth, valid = read_truth(pair, flow.shape, flow_scale)
         if max_true_flow is not None:
             valid &= np.maximum(abs(truth[..., 0]), abs(truth[..., 1])) < max_true_flow
         cells = [np.s_[y::flow_scale, x::flow_scale] for y, x in np.ndindex(flow_scale, flow_scale)]

@@ -1,12 +1,17 @@
 """Scoring flow on benchmarks."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
+import jax
+
+from .. import hosts
 from ..data import Pair
 from ..errors import FlowjaxError
 from ..io import PathLike
 from ..io.flow_formats import Flow
+from .batching import split_into_runs
 from .comparison import Comparison
 from .protocols import PROTOCOLS, Tally
 from .report import DatasetReport, Report
@@ -21,7 +26,7 @@ def evaluate(
     split: str | None = None,
     **settings: Any,
 ) -> Report:
-    """Scores flow under each benchmark's own protocol.
+    """Scores flow under each benchmark's own protocol. Hosts that have joined share the pairs.
 
     Args:
         source: an estimator from `flowjax.load`, any function from two frames to flow, or a folder
@@ -44,7 +49,21 @@ def score_task(source: Source, task: Task, settings: Settings) -> DatasetReport:
         comparison = Comparison(pair, flow, task.dataset.flow_scale, protocol.max_true_flow)
         return {name: metric.tally(comparison) for name, metric in protocol.metrics.items()}
 
-    tallies, record = map_predictions(score, source, task, settings)
+    def score_own_share() -> tuple[dict[str, Any], dict[str, Any]]:
+        # Whole runs go to one host, so that warm starts are the same on any number of them.
+        runs = split_into_runs(task.pairs) if settings.warm_start else [[p] for p in task.pairs]
+        pairs = [pair for run in runs[jax.process_index() :: jax.process_count()] for pair in run]
+        rows, record = map_predictions(score, source, replace(task, pairs=pairs), settings)
+        return {pair.name: row for pair, row in rows.items()}, record
+
+    shares = hosts.gather(score_own_share)
+    rows, record = {name: row for share, _ in shares for name, row in share.items()}, shares[0][1]
+    if rows.keys() != {pair.name for pair in task.pairs}:
+        raise FlowjaxError(f"The hosts find different pairs of {task.dataset.name}.")
+    tallies = {
+        pair: {name: tally and Tally(*tally) for name, tally in rows[pair.name].items()}
+        for pair in task.pairs
+    }
     by_metric = {name: [row[name] for row in tallies.values()] for name in protocol.metrics}
     covered = {name: len(column) - column.count(None) for name, column in by_metric.items()}
     return DatasetReport(

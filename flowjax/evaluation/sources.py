@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from tqdm import tqdm
 
-from .. import io, ops
+from .. import hosts, io, ops
 from ..data import Dataset, Pair, find_pairs, get_dataset, prefetch, read_frames
 from ..data.pairs import Frame
 from ..errors import FlowjaxError
@@ -94,7 +94,7 @@ def map_predictions(
 
     ahead = 8 + 2 * settings.batch_size * jax.local_device_count()
     results = prefetch(lambda item: (item[0], function(item[0], item[1]())), flows, ahead)
-    hidden = None if settings.progress else True
+    hidden = None if settings.progress and hosts.is_first() else True
     with tqdm(results, task.dataset.name, len(task.pairs), unit="pair", disable=hidden) as bar:
         by_pair = dict(iter(bar))
     return {pair: by_pair[pair] for pair in task.pairs}, record

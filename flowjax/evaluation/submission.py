@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 
 from .. import io
@@ -41,6 +42,8 @@ def write_submission(
 
     The arguments are those of `evaluate`. The folder appears only once it is complete.
     """
+    if jax.process_count() > 1 or not isinstance(io.as_path(output), Path):
+        raise FlowjaxError("A submission is written by one host, to a local folder.")
     folder = Path(output).expanduser().resolve()
     if folder.exists() and any(folder.iterdir()):
         raise FlowjaxError(f"{output} is not empty. A submission needs a folder of its own.")

@@ -8,18 +8,11 @@ import jax
 import numpy as np
 from jaxtyping import Array, Float
 
+from ..devices import compiler_options
 from ..errors import FlowjaxError
 from ..models import FlowModel, FlowOutput
 from ..ops.frames import Frames
 from ..weights import Variables
-
-# JAX 0.10 hands batched matrix products to a CPU library that runs small ones on a single thread.
-# This leaves that library its other work only. Later versions need no help.
-_JAX_0_10_CPU_OPTIONS = {
-    "xla_cpu_experimental_ynn_fusion_type": (
-        "LIBRARY_FUSION_TYPE_INDIVIDUAL_CONVOLUTION,LIBRARY_FUSION_TYPE_REDUCE"
-    )
-}
 
 
 def apply_compiled(
@@ -53,10 +46,8 @@ def _compile(
 ) -> jax.stages.Compiled:
     leaves = (jax.ShapeDtypeStruct(shape, dtype, sharding=place) for shape, dtype, place in types)
     arguments = jax.tree.unflatten(structure, leaves)
-    on_cpu = jax.default_backend() == "cpu"
-    options = _JAX_0_10_CPU_OPTIONS if on_cpu and jax.__version_info__ < (0, 11) else {}
-    compiled = _apply.lower(model, all_predictions, *arguments).compile(dict(options))
-    if on_cpu and hasattr(os, "sysconf"):
+    compiled = _apply.lower(model, all_predictions, *arguments).compile(compiler_options())
+    if jax.default_backend() == "cpu" and hasattr(os, "sysconf"):
         _check_host_memory(compiled, arguments[1].shape)
     return compiled
 

@@ -1,14 +1,18 @@
 """Flow files and images."""
 
-from .files import PathLike, write_whole
-from .flow import encode_flow, read_flow, write_flow
+from .files import PathLike, append, as_path, write_whole
+from .flow import decode_flow, encode_flow, read_flow, write_flow
 from .flow_formats import FLOW_FORMATS
-from .images import IMAGE_SUFFIXES, encode_image, read_image, write_image
+from .images import IMAGE_SUFFIXES, decode_frame, encode_image, read_image, write_image
 
 __all__ = [
     "FLOW_FORMATS",
     "IMAGE_SUFFIXES",
     "PathLike",
+    "append",
+    "as_path",
+    "decode_flow",
+    "decode_frame",
     "encode_flow",
     "encode_image",
     "read_flow",

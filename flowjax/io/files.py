@@ -1,21 +1,46 @@
-"""Writing a file whole or not at all."""
+"""Local and remote paths, and writing a file whole or not at all."""
 
 import os
 import uuid
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from etils import epath
 
 PathLike = str | os.PathLike[str]
 
 
+def as_path(path: PathLike) -> "Path | epath.Path":
+    """A `pathlib.Path` for a local path, and an `epath.Path` for one like gs://bucket/name."""
+    if "://" not in os.fspath(path):
+        return Path(path).expanduser()
+    from etils import epath
+
+    return epath.Path(path)
+
+
 def write_whole(path: PathLike, content: bytes) -> None:
     """Writes beside `path` and renames, so that a failure leaves the old file, or none."""
-    path = Path(path).resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    target = as_path(path)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if not isinstance(target, Path):
+        target.write_bytes(content)  # An object store shows an object only once it is complete.
+        return
+    partial = target.resolve().with_name(f".{uuid.uuid4().hex}.partial")
     try:
         partial.write_bytes(content)
-        partial.replace(path)
+        partial.replace(target.resolve())
     except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
+        raise OSError(error.errno, error.strerror, str(target)) from None
     finally:
         partial.unlink(missing_ok=True)
+
+
+def append(path: PathLike, content: bytes) -> None:
+    target = as_path(path)
+    if isinstance(target, Path):
+        with target.open("ab") as file:
+            file.write(content)
+    else:  # Objects cannot grow.
+        target.write_bytes((target.read_bytes() if target.exists() else b"") + content)

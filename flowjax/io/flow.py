@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import ArrayLike, Bool, Float
 
 from ..errors import FlowjaxError, about, unknown_name
-from .files import PathLike, write_whole
+from .files import PathLike, as_path, write_whole
 from .flow_formats import FLOW_FORMATS, Codec, Flow
 
 
@@ -20,16 +20,22 @@ def _finite(flow: Flow) -> Bool[np.ndarray, "height width"]:
     return np.isfinite(flow[..., 0]) & np.isfinite(flow[..., 1])
 
 
-def read_flow(path: PathLike) -> tuple[Flow, Bool[np.ndarray, "height width"]]:
-    """Float32 flow, and where it is valid. Invalid vectors are zero, never NaN."""
-    with about(path):
-        codec, content = _codec(Path(path).suffix), Path(path).read_bytes()
-        if not content:
-            raise FlowjaxError("The file is empty.")
-        flow = np.array(codec.decode(content), np.float32, order="C")
+def decode_flow(content: bytes, suffix: str) -> tuple[Flow, Bool[np.ndarray, "height width"]]:
+    codec = _codec(suffix)
+    if not content:
+        raise FlowjaxError("The file is empty.")
+    flow = np.require(codec.decode(content), np.float32, ["C", "W"])
+    if np.isfinite(flow).all():
+        return flow, np.ones(flow.shape[:2], bool)
     valid = _finite(flow)
     flow[~valid] = 0
     return flow, valid
+
+
+def read_flow(path: PathLike) -> tuple[Flow, Bool[np.ndarray, "height width"]]:
+    """Float32 flow, and where it is valid. Invalid vectors are zero, never NaN."""
+    with about(path):
+        return decode_flow(as_path(path).read_bytes(), Path(path).suffix)
 
 
 def encode_flow(

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import UInt
 
 from ..errors import FlowjaxError, about, unknown_name
-from .files import PathLike, write_whole
+from .files import PathLike, as_path, write_whole
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".ppm", ".pgm", ".bmp", ".tif", ".tiff", ".webp")
 _PPM_HEADER = re.compile(rb"P[2356](?:(?:\s|#[^\n]*\n)+(\d+)){3}")
@@ -37,11 +37,8 @@ def encode_image(image: UInt[np.ndarray, "height width 3"], suffix: str) -> byte
     return content.tobytes()
 
 
-def read_image(path: PathLike) -> UInt[np.ndarray, "height width 3"]:
-    """An upright RGB frame: uint16 from a 16-bit file, otherwise uint8. Alpha is dropped."""
-    content = Path(path).read_bytes()
-    with about(path):
-        image = decode_image(content, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
+def decode_frame(content: bytes) -> UInt[np.ndarray, "height width 3"]:
+    image = decode_image(content, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
     # A PPM names its own white, such as a camera's 4095. OpenCV scales to it in 8-bit text only.
     header = _PPM_HEADER.match(content[:4096])
     if header and content[:2] in (b"P2", b"P3") and image.dtype == np.uint8:
@@ -49,6 +46,12 @@ def read_image(path: PathLike) -> UInt[np.ndarray, "height width 3"]:
     if header and (white := int(header[1])) != (full := np.iinfo(image.dtype).max):
         image = np.rint(image.clip(0, white) * (full / white)).astype(image.dtype)
     return cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
+
+
+def read_image(path: PathLike) -> UInt[np.ndarray, "height width 3"]:
+    """An upright RGB frame: uint16 from a 16-bit file, otherwise uint8. Alpha is dropped."""
+    with about(path):
+        return decode_frame(as_path(path).read_bytes())
 
 
 def write_image(path: PathLike, image: UInt[np.ndarray, "height width 3"]) -> None:

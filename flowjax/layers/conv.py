@@ -1,11 +1,12 @@
 """Convolution layers. They compute in the type of their input, from float32 parameters."""
 
 import math
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+from jax.ad_checkpoint import checkpoint_name
 from jax.nn.initializers import Initializer
 
 from .. import ops
@@ -13,8 +14,23 @@ from ..ops.normalization import NORM_EPSILON
 from ..ops.types import FeatureMap
 
 Norm = Literal["instance", "batch", "none"]
+Target = TypeVar("Target", bound=Any)
+
+# Names the values that are worth keeping for the backward pass.
+COSTLY = "costly"
 
 he_fan_out = nn.initializers.variance_scaling(2, "fan_out", "normal")
+
+
+def recomputed(target: Target, *, train: bool, everything: bool, **options: Any) -> Target:
+    """Wraps a module or method so that its backward pass recomputes instead of storing.
+
+    In training, whatever is not `COSTLY` is always recomputed, since storing it takes longer.
+    """
+    if not train and not everything:
+        return target
+    kept = jax.checkpoint_policies.save_only_these_names(*[COSTLY] * (not everything))
+    return nn.remat(target, policy=kept, **options)
 
 
 def fan_in_uniform(fan_in: int) -> Initializer:
@@ -44,6 +60,7 @@ class Conv(nn.Module):
         shape = (*size, x.shape[-1], self.features)
         kernel = self.param("kernel", self.kernel_init or default, shape, jnp.float32)
         y = ops.convolve(x, kernel, stride=self.stride, dilation=self.dilation)
+        y = checkpoint_name(y, COSTLY)
         if not self.use_bias:
             return y
         bias = self.param("bias", self.bias_init or default, (self.features,), jnp.float32)

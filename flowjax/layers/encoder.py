@@ -7,7 +7,7 @@ import flax.linen as nn
 from jaxtyping import Array, Float
 
 from ..ops.types import FeatureMap
-from .conv import Conv, ConvNorm, Norm, he_fan_out
+from .conv import Conv, ConvNorm, Norm, he_fan_out, recomputed
 
 
 class ResidualBlock(nn.Module):
@@ -41,15 +41,19 @@ class Encoder(nn.Module):
     widths: tuple[int, ...] = (64, 96, 128)
     bottleneck: bool = False
     norm: Norm = "instance"
+    freeze_batch_norm: bool = False
+    rematerialise: bool = False  # Recompute each block in the backward pass, to save memory.
 
     @nn.compact
     def __call__(
-        self, frames: Float[Array, "batch height width 3"], *, batch_statistics: bool = False
+        self, frames: Float[Array, "batch height width 3"], *, train: bool = False
     ) -> FeatureMap:
-        conv = functools.partial(ConvNorm, norm=self.norm, batch_statistics=batch_statistics)
+        learning = train and not self.freeze_batch_norm
+        conv = functools.partial(ConvNorm, norm=self.norm, batch_statistics=learning)
         x = nn.relu(conv(self.widths[0], 7, 2, name="stem")(frames))
+        make_block = recomputed(ResidualBlock, train=train, everything=self.rematerialise)
         for stage, width in enumerate(self.widths, 1):
             for block, stride in enumerate((1 if stage == 1 else 2, 1)):
                 name = f"stage{stage}_block{block}"
-                x = ResidualBlock(width, stride, self.bottleneck, conv, name=name)(x)
+                x = make_block(width, stride, self.bottleneck, conv, name=name)(x)
         return Conv(self.features, 1, kernel_init=he_fan_out, name="head")(x)

@@ -1,13 +1,16 @@
 """Recurrent refinement of flow: one scan, so compile time does not grow with the iterations."""
 
+import functools
 from collections.abc import Callable, Sequence
 
 import flax.linen as nn
 import jax
+from jax.ad_checkpoint import checkpoint_name
 from jaxtyping import Array, Float
 
 from .. import ops
 from ..ops.types import FeatureMap
+from .conv import COSTLY, recomputed
 from .gru import ConvGRU
 from .heads import CoarseFlow, FineFlow
 
@@ -21,6 +24,7 @@ class Refinement(nn.Module):
     grus: Sequence[ConvGRU]
     flow_head: nn.Module
     upsampler: nn.Module
+    rematerialise: bool = False  # Recompute each iteration in the backward pass, to save memory.
 
     def __call__(
         self,
@@ -30,29 +34,39 @@ class Refinement(nn.Module):
         flow: CoarseFlow,
         *,
         iterations: int,
-        detach_flow: bool = False,
+        train: bool = False,
         all_predictions: bool = False,
     ) -> tuple[FineFlow, CoarseFlow, Float[Array, "iterations batch _height _width 2"] | None]:
         """Returns the last flow, upsampled and coarse, and on request every iteration's.
 
-        `lookup` maps each pixel's (x, y) target in frame 2 to its correlation scores.
+        `lookup` maps each pixel's (x, y) target in frame 2 to its correlation scores. `train`
+        detaches the flow between iterations.
         """
         grid = ops.pixel_grid(*flow.shape[1:3])
         context_terms = [gru.context_terms(context) for gru in self.grus]
 
         def step(layers: "Refinement", carry: _Carry, _: None) -> tuple[_Carry, FineFlow | None]:
             state, flow = carry
-            if detach_flow:
+            if train:
                 flow = jax.lax.stop_gradient(flow)
-            motion = layers.motion_encoder(lookup(grid + flow), flow)
+            motion = layers.motion_encoder(checkpoint_name(lookup(grid + flow), COSTLY), flow)
             for gru, terms in zip(layers.grus, context_terms, strict=True):
                 state = gru(state, motion, terms)
             flow = flow + layers.flow_head(state)
             return (state, flow), layers.upsampler(flow, state) if all_predictions else None
 
         scan = nn.scan(
-            step, variable_broadcast="params", split_rngs={"params": False}, length=iterations
+            recomputed(step, train=train, everything=self.rematerialise, prevent_cse=False),
+            variable_broadcast="params",
+            split_rngs={"params": False},
+            length=iterations,
+            check_constancy_invariants=self.is_initializing(),  # It traces the step a second time.
         )
+        if not train and not self.is_initializing():
+            # One cast of the weights, not one per iteration. Training keeps the casts inside, so
+            # that the iterations' gradients add up in float32.
+            cast = functools.partial(jax.tree.map, lambda weight: weight.astype(context.dtype))
+            scan = nn.map_variables(scan, "params", cast)
         (state, flow), predictions = scan(self, (state, flow), None)
         fine_flow = self.upsampler(flow, state) if predictions is None else predictions[-1]
         return fine_flow, flow, predictions

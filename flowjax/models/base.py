@@ -50,10 +50,12 @@ class FlowModel(nn.Module):
     Attributes:
         iterations: refinement steps. The same variables serve any number.
         dtype: the type of convolutions and matrix products. Parameters and flow stay float32.
+        rematerialise: recompute activations in the backward pass: less memory, more time.
     """
 
     iterations: int = 12
     dtype: DTypeLike = jnp.float32
+    rematerialise: bool = False
 
     stride: ClassVar[int] = 8  # Frames are padded to multiples of this: a cell of the coarse grid.
 

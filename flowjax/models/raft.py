@@ -81,7 +81,11 @@ class RAFT(FlowModel):
     def setup(self) -> None:
         sizes = self.architecture
         encoder = functools.partial(
-            layers.Encoder, widths=sizes.encoder_widths, bottleneck=sizes.bottleneck
+            layers.Encoder,
+            widths=sizes.encoder_widths,
+            bottleneck=sizes.bottleneck,
+            freeze_batch_norm=self.freeze_batch_norm,
+            rematerialise=self.rematerialise,
         )
         self.feature_encoder = encoder(sizes.features, norm="instance")
         self.context_encoder = encoder(sizes.state + sizes.context, norm=sizes.context_norm)
@@ -90,6 +94,7 @@ class RAFT(FlowModel):
             [layers.ConvGRU(sizes.state, sizes.context + sizes.motion, s) for s in sizes.gru_sizes],
             layers.FlowHead(sizes.head),
             layers.ConvexUpsampler() if sizes.convex_upsampling else layers.BilinearUpsampler(),
+            self.rematerialise,
         )
 
     @nn.nowrap
@@ -114,12 +119,13 @@ class RAFT(FlowModel):
     ) -> FlowOutput:
         sizes = self.architecture
         frames1, frames2 = ((2 * frames - 1).astype(self.dtype) for frames in (frames1, frames2))
-        encoded = self.context_encoder(
-            frames1, batch_statistics=train and not self.freeze_batch_norm
-        )
+        encoded = self.context_encoder(frames1, train=train)
         state, context = jnp.split(encoded, [sizes.state], axis=-1)
+        features1, features2 = [
+            self.feature_encoder(frames, train=train) for frames in (frames1, frames2)
+        ]
         pyramid = jax.vmap(ops.correlate, in_axes=(0, 0, None))(
-            self.feature_encoder(frames1), self.feature_encoder(frames2), self.correlation_weights()
+            features1, features2, self.correlation_weights()
         )
         lookup = jax.vmap(functools.partial(ops.lookup, radius=sizes.radius))
         flow, coarse_flow, predictions = self.refinement(
@@ -128,7 +134,7 @@ class RAFT(FlowModel):
             nn.relu(context),
             initial_flow,
             iterations=self.iterations,
-            detach_flow=train,
+            train=train,
             all_predictions=all_predictions,
         )
         return FlowOutput(flow, predictions, coarse_flow)

@@ -7,14 +7,14 @@ import jax.numpy as jnp
 from jax import lax
 
 from .types import FeatureMap, Kernel
-from .winograd import TILES, winograd_convolve
-
-# Below these sizes Winograd's transforms cost more than its smaller products save.
-_WINOGRAD_MIN_CHANNELS = 32
-_WINOGRAD_MIN_PIXELS = 1024
+from .winograd import TILES, winograd_convolve, winograd_kernel_gradient
 
 # Without this, accelerators round float32 operands to 8 or 11 bits. It costs bfloat16 nothing.
 EXACT = lax.Precision.HIGHEST
+
+# Below these sizes Winograd's transforms cost more than its smaller products save.
+_WINOGRAD_MIN_CHANNELS = 32
+_WINOGRAD_MIN_PIXELS = 256
 
 
 @functools.partial(jax.jit, static_argnames=("stride", "dilation"))
@@ -22,41 +22,90 @@ def convolve(x: FeatureMap, kernel: Kernel, *, stride: int = 1, dilation: int = 
     """Cross-correlates in `x`'s type, with half the kernel's reach of zeros on every side.
 
     With a stride of 2 that padding differs from XLA's "SAME", and checkpoints depend on it.
+    Kernel sides are odd. In float32, derivatives are in reverse mode only.
     """
     kernel = kernel.astype(x.dtype)
     rows, columns, inputs, outputs = kernel.shape
-    if rows == columns == 1:
-        return jnp.matmul(x[:, ::stride, ::stride], kernel[0, 0], precision=EXACT)
-    suits_winograd = (
-        stride == dilation == 1
-        and x.dtype == jnp.float32
-        and (rows, columns) in TILES
-        and min(inputs, outputs) >= _WINOGRAD_MIN_CHANNELS
-        and x.shape[1] * x.shape[2] >= _WINOGRAD_MIN_PIXELS
-    )
-    return _winograd_on_cpu(x, kernel) if suits_winograd else _direct(x, kernel, stride, dilation)
+    # Not with a stride: JAX 0.11's GPU compiler aborts on a product of a strided slice.
+    if rows == columns == stride == 1:
+        return jnp.matmul(x, kernel[0, 0], precision=EXACT)
+    if x.dtype == jnp.float32:
+        # Under shard_map, a custom gradient needs the kernel to vary over the same devices as x.
+        return _tuned(x, kernel + jnp.zeros_like(x, shape=()), stride, dilation)
+    # Tensor cores take channels in eights. Left to cuDNN, the padding costs extra kernels.
+    x = jnp.pad(x, [(0, 0)] * 3 + [(0, -inputs % 8)])
+    kernel = jnp.pad(kernel, [(0, 0), (0, 0), (0, -inputs % 8), (0, -outputs % 8)])
+    return _direct(x, kernel, stride, dilation)[..., :outputs]
 
 
 def _direct(x: FeatureMap, kernel: Kernel, stride: int = 1, dilation: int = 1) -> FeatureMap:
-    padding = [(dilation * (side // 2),) * 2 for side in kernel.shape[:2]]
     return lax.conv_general_dilated(
         x,
         kernel,
         window_strides=(stride, stride),
-        padding=padding,
+        padding=[(dilation * (side // 2),) * 2 for side in kernel.shape[:2]],
         rhs_dilation=(dilation, dilation),
         dimension_numbers=("NHWC", "HWIO", "NHWC"),
         precision=EXACT,
     )
 
 
-@jax.custom_jvp
-def _winograd_on_cpu(x: FeatureMap, kernel: Kernel) -> FeatureMap:
-    return lax.platform_dependent(x, kernel, cpu=winograd_convolve, default=_direct)
+def _suits_winograd(x: FeatureMap, kernel: Kernel, stride: int, dilation: int) -> bool:
+    return (
+        stride == dilation == 1
+        and kernel.shape[:2] in TILES
+        and min(kernel.shape[2:]) >= _WINOGRAD_MIN_CHANNELS
+        and x.size // x.shape[3] >= _WINOGRAD_MIN_PIXELS
+    )
 
 
-# Differentiating Winograd's form would keep its enlarged inputs alive until the backward pass.
-_winograd_on_cpu.defjvps(
-    lambda x_tangent, _, x, kernel: _direct(x_tangent, kernel),
-    lambda kernel_tangent, _, x, kernel: _direct(x, kernel_tangent),
-)
+@functools.partial(jax.custom_vjp, nondiff_argnums=(2, 3))
+def _tuned(x: FeatureMap, kernel: Kernel, stride: int, dilation: int) -> FeatureMap:
+    """`_direct`, except on the CPU, where it and its gradients take faster forms."""
+    if _suits_winograd(x, kernel, stride, dilation):
+        return lax.platform_dependent(x, kernel, cpu=winograd_convolve, default=_direct)
+    return _direct(x, kernel, stride, dilation)
+
+
+def _tuned_backward(
+    stride: int, dilation: int, inputs: tuple[FeatureMap, Kernel], cotangent: FeatureMap
+) -> tuple[FeatureMap, Kernel]:
+    x, kernel = inputs
+    direct = functools.partial(_direct, stride=stride, dilation=dilation)
+    if stride == 1:
+        x_gradient = _tuned(cotangent, kernel[::-1, ::-1].swapaxes(2, 3), stride, dilation)
+    else:
+        (x_gradient,) = jax.linear_transpose(lambda x: direct(x, kernel), x)(cotangent)
+    kernel_gradient = lax.platform_dependent(
+        cpu=lambda: _cpu_kernel_gradient(x, kernel, cotangent, stride, dilation),
+        default=lambda: jax.linear_transpose(functools.partial(direct, x), kernel)(cotangent)[0],
+    )
+    return x_gradient, kernel_gradient
+
+
+_tuned.defvjp(lambda x, kernel, *steps: (_tuned(x, kernel, *steps), (x, kernel)), _tuned_backward)
+
+
+def _cpu_kernel_gradient(
+    x: FeatureMap, kernel: Kernel, cotangent: FeatureMap, stride: int, dilation: int
+) -> Kernel:
+    """As matrix products. XLA's own form runs up to 50 times below them where channels are few."""
+    rows, columns, inputs, outputs = kernel.shape
+    if _suits_winograd(x, kernel, stride, dilation):
+        return winograd_kernel_gradient(x, cotangent, kernel.shape)
+    if stride == 1 and outputs < inputs:  # Take patches of the narrower side.
+        mirrored = _cpu_kernel_gradient(cotangent, kernel.swapaxes(2, 3), x, stride, dilation)
+        return mirrored[::-1, ::-1].swapaxes(2, 3)
+    reach = [dilation * (side // 2) for side in (rows, columns)]
+    patches = jnp.pad(x, [(0, 0), (reach[0],) * 2, (reach[1],) * 2, (0, 0)])
+    for axis, taps in ((2, columns), (1, rows)):
+        span = x.shape[axis]
+        shifted = (
+            lax.slice_in_dim(patches, i * dilation, i * dilation + span, stride, axis)
+            for i in range(taps)
+        )
+        patches = jnp.concatenate(list(shifted), axis=-1)
+    product = jnp.einsum(
+        "tc,td->cd", patches.reshape(-1, patches.shape[3]), cotangent.reshape(-1, outputs)
+    )
+    return product.reshape(kernel.shape)

@@ -7,9 +7,9 @@ def halve(
     x: Float[Array, "*batch height width channels"],
 ) -> Float[Array, "*batch height//2 width//2 channels"]:
     """Averages 2x2 blocks. An odd last row or column is dropped."""
-    height, width = x.shape[-3] // 2 * 2, x.shape[-2] // 2 * 2
-    rows = x[..., 0:height:2, :, :] + x[..., 1:height:2, :, :]
-    return (rows[..., 0:width:2, :] + rows[..., 1:width:2, :]) / 4
+    *batch, height, width, channels = x.shape
+    even = x[..., : height // 2 * 2, : width // 2 * 2, :]
+    return even.reshape(*batch, height // 2, 2, width // 2, 2, channels).sum((-4, -2)) / 4
 
 
 def mean_pyramid(

@@ -20,14 +20,12 @@ def upsample_convex(
     """
     *batch, height, width, _ = flow.shape
     factor = math.isqrt(logits.shape[-1] // 9)
-    # Nine slices in one elementwise loop: a softmax over a middle axis would need transposes.
-    planes = jnp.split(logits.astype(jnp.float32), 9, axis=-1)
-    largest = jax.lax.stop_gradient(jax.tree.reduce(jnp.maximum, planes))
-    weights = [jnp.exp(plane - largest)[..., None, :] for plane in planes]
+    logits = logits.astype(jnp.float32).reshape(*batch, height, width, 9, factor**2)
     padded = jnp.pad(factor * flow, [(0, 0)] * len(batch) + [(1, 1), (1, 1), (0, 0)])
-    neighbours = [padded[..., y : y + height, x : x + width, :, None] for y, x in np.ndindex(3, 3)]
-    fine = sum(w * n for w, n in zip(weights, neighbours, strict=True)) / sum(weights)
-    fine = jnp.einsum("...yxcij->...yixjc", jnp.reshape(fine, (*flow.shape, factor, factor)))
+    shifted = [padded[..., y : y + height, x : x + width, :] for y, x in np.ndindex(3, 3)]
+    weights, neighbours = jax.nn.softmax(logits, axis=-2), jnp.stack(shifted, axis=-2)
+    fine = jnp.einsum("...kc,...ks->...cs", neighbours, weights, precision=EXACT)
+    fine = jnp.einsum("...yxcij->...yixjc", fine.reshape(*flow.shape, factor, factor))
     return fine.reshape(*batch, height * factor, width * factor, 2)
 
 

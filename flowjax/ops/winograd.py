@@ -56,28 +56,59 @@ def _transform_signal(
     return functools.reduce(jnp.add, map(jnp.multiply, columns, elements))
 
 
-def winograd_convolve(x: FeatureMap, kernel: Kernel) -> FeatureMap:
-    """Cross-correlates with a kernel of a shape in `TILES`, with zero padding that keeps the size.
+def _axes(size: tuple[int, ...]) -> tuple[_Transforms, _Transforms]:
+    (tile_height, tile_width), (rows, columns) = TILES[size[0], size[1]], size[:2]
+    return _transforms(tile_height, rows), _transforms(tile_width, columns)
 
-    Where both axes are transformed, rows go through a matrix product and columns through a loop.
-    XLA would fuse two loops into one that reads a whole tile for every value that it writes.
-    """
-    batch, height, width, _ = x.shape
-    rows, columns, _, outputs = kernel.shape
-    tile_height, tile_width = TILES[rows, columns]
-    down, across = _transforms(tile_height, rows), _transforms(tile_width, columns)
-    top, left = rows // 2, columns // 2
-    bottom, right = top + -height % tile_height, left + -width % tile_width
+
+def _outer(
+    down: Float[np.ndarray, "a b"], across: Float[np.ndarray, "c d"]
+) -> Float[np.ndarray, "a c b d"]:
+    """Both axes' transforms as one."""
+    return np.einsum("ab,cd->acbd", down, across)
+
+
+def _transform_input(
+    x: FeatureMap, size: tuple[int, ...]
+) -> Float[Array, "p q batch y x channels"]:
+    """Pads `x`, and evaluates each tile (y, x) at each point (p, q)."""
+    down, across = _axes(size)
+    top, left = size[0] // 2, size[1] // 2
+    bottom, right = top + -x.shape[1] % len(down.output), left + -x.shape[2] % len(across.output)
     x = jnp.pad(x, [(0, 0), (top, bottom), (left, right), (0, 0)])
-
-    # Axes: p and q are the points down and across, y and x the tiles, i and j lie within a tile.
-    if rows > 1 and columns > 1:
+    if top and left:
+        # A matrix product, since XLA would fuse a second loop with the columns', and the fused one
+        # would read a whole tile for every value that it writes.
         x = jnp.tensordot(down.signal, jnp.stack(_tile_elements(x, -3, down)), 1)
     else:
         x = _transform_signal(x, -3, down, into=0)
-    x = _transform_signal(x, -2, across, into=1)
-    kernel = jnp.tensordot(np.einsum("pr,qs->pqrs", down.kernel, across.kernel), kernel, 2)
-    products = jnp.einsum("pqbyxc,pqcd->pqbyxd", x, kernel)
-    tiles = jnp.tensordot(np.einsum("ip,jq->ijpq", down.output, across.output), products, 2)
-    tiles = jnp.einsum("ijbyxd->byixjd", tiles)
-    return tiles.reshape(batch, -1, width + right - left, outputs)[:, :height, :width]
+    return _transform_signal(x, -2, across, into=1)
+
+
+def winograd_convolve(x: FeatureMap, kernel: Kernel) -> FeatureMap:
+    """Cross-correlates with a kernel of a shape in `TILES`, with zero padding to keep the size."""
+    batch, height, width, _ = x.shape
+    down, across = _axes(kernel.shape)
+    kernels = jnp.tensordot(_outer(down.kernel, across.kernel), kernel, 2)
+    products = jnp.einsum("pqbyxc,pqcd->pqbyxd", _transform_input(x, kernel.shape), kernels)
+    tiles = jnp.tensordot(_outer(down.output, across.output), products, 2)
+    tiles = jnp.einsum("ijbyxd->byixjd", tiles)  # i and j count within a tile.
+    padded_height = tiles.shape[1] * tiles.shape[2]
+    return tiles.reshape(batch, padded_height, -1, kernel.shape[3])[:, :height, :width]
+
+
+def winograd_kernel_gradient(x: FeatureMap, cotangent: FeatureMap, size: tuple[int, ...]) -> Kernel:
+    """The transpose of `winograd_convolve` in its kernel, with the same savings."""
+    batch, height, width, outputs = cotangent.shape
+    down, across = _axes(size)
+    tile_height, tile_width = len(down.output), len(across.output)
+    tiles = jnp.pad(
+        cotangent, [(0, 0), (0, -height % tile_height), (0, -width % tile_width), (0, 0)]
+    )
+    tiles = tiles.reshape(batch, -1, tile_height, -(-width // tile_width), tile_width, outputs)
+    products = jnp.einsum("ijpq,byixjd->pqbyxd", _outer(down.output, across.output), tiles)
+    # With one axis of points and one of tiles, XLA multiplies the operands without transposing.
+    points = products.shape[0] * products.shape[1]
+    inputs = _transform_input(x, size).reshape(points, -1, x.shape[3])
+    kernels = jnp.einsum("ptc,ptd->pcd", inputs, products.reshape(points, -1, outputs))
+    return jnp.tensordot(_outer(down.kernel.T, across.kernel.T).reshape(*size[:2], -1), kernels, 1)

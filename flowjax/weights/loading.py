@@ -1,13 +1,12 @@
 """From a model's name and a source of weights to a module and its variables."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from .. import models
 from ..errors import FlowjaxError, about, unknown_name
-from ..io import PathLike
+from ..io import PathLike, as_path
 from ..models import RAFT, FlowModel, RegionRAFT, name_of
 from .published import CHECKPOINTS, DEFAULT_CHECKPOINTS, fetch
 from .tensors import (
@@ -23,8 +22,9 @@ from .torch_raft import import_raft
 from .weights_file import is_safetensors, read_safetensors
 
 DEFAULT_MODEL = "raft"
+RUN_WEIGHTS = "weights.safetensors"  # In a training run's folder.
 # These change how a model runs, not what its weights mean.
-_RUN_OPTIONS = {"iterations", "dtype", "freeze_batch_norm"}
+_RUN_OPTIONS = {"iterations", "dtype", "rematerialise", "freeze_batch_norm"}
 
 
 def load_weights(
@@ -56,10 +56,10 @@ def load_weights(
 def _read(weights: PathLike) -> bytes:
     if isinstance(weights, str) and weights in CHECKPOINTS:
         return fetch(CHECKPOINTS[weights])
-    path = Path(weights).expanduser()
+    path = as_path(weights)
     if not path.exists() and not path.suffix and len(path.parts) == 1:
         raise unknown_name("checkpoint or file", str(weights), CHECKPOINTS)
-    return path.read_bytes()
+    return (path / RUN_WEIGHTS if path.is_dir() else path).read_bytes()
 
 
 def _decode(content: bytes, own: FlowModel | None) -> tuple[FlowModel, Variables]:

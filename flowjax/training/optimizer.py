@@ -1,0 +1,39 @@
+"""AdamW with RAFT's schedules. The rate follows the run's step, so a skipped step shifts nothing."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, Float, Int
+
+from .recipe import Recipe
+
+
+def learning_rate(recipe: Recipe, step: Int[Array, ""]) -> Float[Array, ""]:
+    """The rate for the update that follows `step` finished ones."""
+    if recipe.schedule == "stairs":
+        return recipe.learning_rate * (1 - (10 * step // recipe.steps) / 10)
+    # PyTorch's linear one-cycle schedule, as RAFT sets it up: it ends 100 steps after training.
+    total = recipe.steps + 100
+    corners = jnp.array([0, 0.05 * total - 1, total - 1])
+    return recipe.learning_rate * jnp.interp(step, corners, jnp.array([1 / 25, 1, 1 / 250_000]))
+
+
+def _is_strip_factor(params: Any) -> Any:
+    return jax.tree.map_with_path(lambda path, _: "strip_weights" in str(path), params)
+
+
+def make_optimizer(recipe: Recipe) -> optax.GradientTransformation:
+    """Its updates still have to be multiplied by minus the learning rate."""
+
+    def decayed(params: Any) -> Any:
+        return jax.tree.map(lambda is_factor: not is_factor, _is_strip_factor(params))
+
+    return optax.chain(
+        optax.clip_by_global_norm(recipe.clip_norm),
+        optax.scale_by_adam(),
+        optax.add_decayed_weights(recipe.weight_decay, decayed),
+        # Adam moves a scalar by about the rate per step: too little for a logit in a whole run.
+        optax.masked(optax.scale(recipe.strip_rate_factor), _is_strip_factor),
+    )

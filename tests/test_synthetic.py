@@ -1,0 +1,61 @@
+import jax
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from flowjax.data.synthetic import Scene, SceneOptions, generate_scene
+
+from .helpers import warp_back
+
+
+def scenes(count, size, options):
+    generate = jax.jit(lambda key: generate_scene(key, *size, options))
+    made = [generate(jax.random.key(seed)) for seed in range(count)]
+    return Scene(*(np.stack(field) for field in zip(*made, strict=True)))
+
+
+@pytest.fixture(scope="module")
+def plain():
+    return scenes(40, (96, 128), SceneOptions(max_motion=48, effects=False))
+
+
+def mismatch(scene, offset=(0, 0)):
+    return abs(warp_back(scene.frame2, scene.flow + offset)[0] - scene.frame1).mean(axis=-1)
+
+
+def test_flow_is_exact_on_visible_pixels(plain):
+    for scene in map(Scene._make, zip(*plain, strict=True)):
+        visible = ~ndimage.binary_dilation(scene.occluded)
+        error = mismatch(scene)[visible].mean()
+        assert error < 5  # Grey levels: what bilinear sampling loses of the finest textures.
+        for offset in ((0.4, 0), (-0.4, 0), (0, 0.4), (0, -0.4)):
+            assert error < mismatch(scene, offset)[visible].mean()
+
+
+def test_occlusion_marks_the_pixels_without_a_match(plain):
+    each = [Scene._make(fields) for fields in zip(*plain, strict=True)]
+    errors = np.stack([mismatch(scene) for scene in each])
+    inside = np.stack([warp_back(scene.frame2, scene.flow)[1] for scene in each])
+    assert plain.occluded[~inside].mean() > 0.999
+    assert np.median(errors[plain.occluded & inside]) > 20
+    assert (errors[~plain.occluded] > 30).mean() < 0.02  # Soft edges mix two layers.
+
+
+def test_default_scenes_span_all_speeds_and_stay_recognisable():
+    made = scenes(48, (368, 496), SceneOptions())
+    speeds = np.linalg.norm(made.flow, axis=-1)
+    medians = np.median(speeds, axis=(1, 2))
+    assert medians.min() < 0.5 and medians.max() > 40
+    assert 200 < speeds.max() < 600
+    assert np.median(made.frame1.std(axis=(1, 2, 3))) > 25
+    fast = Scene._make(field[medians.argmax()] for field in made)
+    visible = ~fast.occluded
+    assert mismatch(fast)[visible].mean() < mismatch(fast, -fast.flow)[visible].mean() / 2
+
+
+def test_a_scene_depends_on_its_key_alone(plain):
+    options = SceneOptions(max_motion=48, effects=False)
+    keys = jax.vmap(jax.random.key)(np.array([7, 3]))
+    batch = jax.jit(jax.vmap(lambda key: generate_scene(key, 96, 128, options)))(keys)
+    assert abs(batch.flow - plain.flow[[7, 3]]).mean() < 1e-3
+    assert abs(batch.frame2 - plain.frame2[[7, 3]].astype(float)).mean() < 0.1
