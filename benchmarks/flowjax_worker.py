@@ -5,12 +5,11 @@ import json
 import sys
 import timeit
 from collections.abc import Callable
-from typing import Any
 
 import jax
 import numpy as np
 from floor import count_operations
-from worker import Case, serve
+from worker import Case, reply, serve
 
 import flowjax
 from flowjax.devices import data_parallel
@@ -18,8 +17,8 @@ from flowjax.training import Batch, Recipe, TrainState, batches, train_step
 from flowjax.training.loop import compile_step
 from flowjax.training.trainer import training_model
 
-# The step to time; a count of its operations in a given dtype; and further facts.
-Job = tuple[Callable[[], object], Callable[[str], int], dict[str, Any]]
+# The step to time; a count of its operations in a given dtype; and what to measure afterwards.
+Job = tuple[Callable[[], object], Callable[[str], int], Callable[[], dict[str, float]]]
 
 
 def inference(case: Case) -> Job:
@@ -32,7 +31,7 @@ def inference(case: Case) -> Job:
             estimate.model.clone(dtype=dtype).apply, estimate.variables, *frames
         )
 
-    return lambda: estimate(*frames).block_until_ready(), operations, {}
+    return lambda: estimate(*frames).block_until_ready(), operations, dict
 
 
 def training(case: Case) -> Job:
@@ -56,26 +55,27 @@ def training(case: Case) -> Job:
             functools.partial(train_step, model.clone(dtype=dtype), recipe), state, batch
         )
 
-    scenes = batches.synthetic_batches(batches.scene_generator(recipe, split), recipe, split, 0)
-    seconds = min(timeit.repeat(lambda: jax.block_until_ready(next(scenes)), number=1, repeat=6))
-    return step, operations, {"scene_seconds": seconds}
+    def time_scenes() -> dict[str, float]:
+        scenes = batches.synthetic_batches(batches.scene_generator(recipe, split), recipe, split, 0)
+        times = timeit.repeat(lambda: jax.block_until_ready(next(scenes)), number=1, repeat=6)
+        return {"scene_seconds": min(times)}
+
+    return step, operations, time_scenes
 
 
 def main(case: Case) -> None:
-    step, operations, facts = (training if case.training else inference)(case)
+    step, operations, measure_more = (training if case.training else inference)(case)
     device = jax.local_devices()[0]
-    direct = operations("bfloat16")  # Winograd's form is for float32 on the CPU only.
-    as_run = operations(case.dtype) if device.platform == "cpu" else direct
-    jax.clear_caches()  # The first call has to trace for itself.
     serve(
         step,
         lambda: (device.memory_stats() or {}).get("peak_bytes_in_use"),
         device=device.device_kind,
         versions=f"jax {jax.__version__}",
-        direct_operations=direct,
-        operations=as_run,
-        **facts,
     )
+    # These come last, so that they add nothing to the peak memory and warm no cache.
+    direct = operations("bfloat16")  # Winograd's form is for float32 on the CPU only.
+    as_run = operations(case.dtype) if device.platform == "cpu" else direct
+    reply(direct_operations=direct, operations=as_run, **measure_more())
 
 
 if __name__ == "__main__":

@@ -45,6 +45,12 @@ class Contender:
         self.listen()
         self.times.append(self.facts["seconds"])
 
+    def finish(self) -> None:
+        self.process.stdin.close()
+        if self.case.mode == "flowjax":
+            self.listen()
+        self.process.wait()
+
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
@@ -131,7 +137,7 @@ def main(arguments: argparse.Namespace, empty_cache: str) -> None:
         for contender in contenders:
             contender.time()
     for contender in contenders:
-        contender.process.communicate()
+        contender.finish()
 
     setups = dict.fromkeys(f"{c.facts['versions']} on {c.facts['device']}" for c in contenders)
     print(

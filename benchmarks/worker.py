@@ -33,6 +33,10 @@ class Case:
         return first, np.roll(first, (3, 11), axis=(1, 2))
 
 
+def reply(**fields: object) -> None:
+    print(f"RESULT {json.dumps(fields)}", flush=True)
+
+
 def serve(
     step: Callable[[], object], device_peak: Callable[[], int | None], **facts: object
 ) -> None:
@@ -42,9 +46,6 @@ def serve(
         start = time.perf_counter()
         step()
         return time.perf_counter() - start
-
-    def reply(**fields: object) -> None:
-        print(f"RESULT {json.dumps(fields)}", flush=True)
 
     first = timed()
     timed()

@@ -21,16 +21,11 @@ def data_parallel(devices: Sequence[jax.Device]) -> tuple[NamedSharding, NamedSh
 
 
 def compiler_options() -> dict[str, Any]:
-    """XLA options for our own programs. They are tied to versions, since XLA renames them freely."""
-    platform, version = jax.default_backend(), jax.__version_info__[:2]
-    if platform == "cpu" and version == (0, 10):
+    """XLA options for our own programs, tied to a version since XLA renames them freely."""
+    if jax.default_backend() == "cpu" and jax.__version_info__[:2] == (0, 10):
         # This version hands batched products to a library that runs small ones on one thread.
         kept = "LIBRARY_FUSION_TYPE_INDIVIDUAL_CONVOLUTION,LIBRARY_FUSION_TYPE_REDUCE"
         # Its default schedule also takes 60% more memory in a training step.
         scheduler = "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"
         return {"xla_cpu_experimental_ynn_fusion_type": kept, "xla_cpu_scheduler_type": scheduler}
-    if platform == "gpu" and version == (0, 11):
-        # One CUDA graph instead of a thousand launches of a few microseconds each.
-        captured = "FUSION,CUBLAS,CUBLASLT,CUDNN,CUSTOM_CALL,WHILE,CONVOLUTION"
-        return {"xla_gpu_enable_command_buffer": captured, "xla_gpu_graph_min_graph_size": 1}
     return {}

@@ -39,27 +39,32 @@ def is_first() -> bool:
     return jax.process_index() == 0
 
 
-def gather(work: Callable[[], Any]) -> list[Any]:
-    """Each host's result of `work`, through JSON. If it fails on one, all raise, and none hangs."""
+def gather(value: Any) -> list[Any]:
+    """Every host's `value`, which travels as JSON."""
     if jax.process_count() == 1:
-        return [work()]
-    try:
-        outcome = {"result": work()}
-    except (FlowjaxError, OSError) as error:
-        outcome = {"error": str(error)}
-    content = json.dumps(outcome).encode()
+        return [value]
+    content = json.dumps(value).encode()
     longest = multihost_utils.process_allgather(np.int32(len(content))).max()
     rows = multihost_utils.process_allgather(np.frombuffer(content.ljust(longest), np.uint8))
-    outcomes = [json.loads(row.tobytes()) for row in rows]
-    for host, outcome in enumerate(outcomes):
-        if "error" in outcome:
-            raise FlowjaxError(f"Process {host}: {outcome['error']}")
-    return [outcome["result"] for outcome in outcomes]
+    return [json.loads(row.tobytes()) for row in rows]
 
 
-def on_first(work: Callable[[], Result]) -> Result:
-    """Runs `work` on process 0 alone. All get its result, through JSON, or its failure."""
-    return gather(work if is_first() else lambda: None)[0]
+def on_each(work: Callable[[], Result]) -> Result:
+    """This host's result of `work`. If it fails on any host, all raise, and none waits."""
+    try:
+        result = work()
+    except (FlowjaxError, OSError) as error:
+        gather(str(error))
+        raise
+    for host, failure in enumerate(gather(None)):
+        if failure is not None:
+            raise FlowjaxError(f"Process {host}: {failure}")
+    return result
+
+
+def on_first(work: Callable[[], Result]) -> Result | None:
+    """`on_each`, for work that only process 0 does. The others get None."""
+    return on_each(lambda: work() if is_first() else None)
 
 
 def from_first(arrays: Result) -> Result:

@@ -243,11 +243,13 @@ def check_exchanges(**fields):
     program = step.lower(state, batch).compile().as_text()
     assert not re.search("all-gather|all-to-all|collective-permute|reduce-scatter", program)
     results = " ".join(re.findall(r"= (.*) all-reduce(?:-start)?\(", program))
-    sizes = [np.prod(json.loads(shape), dtype=int) for shape in re.findall(r"\[[\d,]*\]", results)]
-    weights = [leaf.size for leaf in jax.tree.leaves(state.variables)]
-    print(sum(sizes), "values reduced, for", sum(weights), "weights")
-    assert sum(weights) / 2 < sum(sizes) < 2 * sum(weights)
-    assert set(sizes) <= {1, 8 * 8, *weights}, set(sizes) - set(weights)
+    shapes = [json.loads(shape) for shape in re.findall(r"\[[\d,]*\]", results)]
+    reduced = sum(np.prod(shape, dtype=int) for shape in shapes)
+    weights = sum(leaf.size for leaf in jax.tree.leaves(state.variables["params"]))
+    # The CPU sums kernel gradients in Winograd's form, which is up to four times their size.
+    assert weights <= reduced < 4 * weights, (reduced, weights)
+    spatial = {side // stride for side in recipe.crop for stride in (1, 2, 4, 8)} | {46 * 62}
+    assert not [shape for shape in shapes if spatial & set(shape)]
 
 
 @pytest.mark.parametrize(

@@ -55,7 +55,7 @@ def logged(workdir, name="loss"):
 
 
 def join_on_loopback(port, process_id):
-    # Gloo would otherwise listen wherever the host's name resolves to, and JAX has no option for it.
+    # Gloo would listen wherever the host's name resolves to, and JAX has no option for that.
     from jaxlib import _jax
 
     make = _jax.make_gloo_tcp_collectives

@@ -47,7 +47,7 @@ def jitter_colours(
 ) -> Float[Array, "2 height width 3"]:
     """Changes brightness, contrast, saturation and hue, in random order. Frames run from 0 to 1.
 
-    With dense ground truth the changes are stronger, and one time in five differ between the frames.
+    With dense ground truth the changes are stronger, and one time in five differ between frames.
     """
     numbers = jax.random.uniform(key, (3, 4, 2))
     joint = sparse | (numbers[2, 0, 0] >= 0.2)

@@ -1,4 +1,4 @@
-"""The tf.data pipeline. It maps positions in the stream to samples, so its only state is the step."""
+"""The tf.data pipeline. It maps positions to samples, so its only state is the step."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Which pair stands at each position of the endless training stream: a function of the seed alone."""
+"""Which pair stands at each position of the training stream: a function of the seed alone."""
 
 import functools
 from collections.abc import Sequence

@@ -56,7 +56,7 @@ def score_task(source: Source, task: Task, settings: Settings) -> DatasetReport:
         rows, record = map_predictions(score, source, replace(task, pairs=pairs), settings)
         return {pair.name: row for pair, row in rows.items()}, record
 
-    shares = hosts.gather(score_own_share)
+    shares = hosts.gather(hosts.on_each(score_own_share))
     rows, record = {name: row for share, _ in shares for name, row in share.items()}, shares[0][1]
     if rows.keys() != {pair.name for pair in task.pairs}:
         raise FlowjaxError(f"The hosts find different pairs of {task.dataset.name}.")

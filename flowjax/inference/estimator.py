@@ -106,7 +106,7 @@ def load(
     Args:
         model: a name from `flowjax models`, or a module. By default, the one that the weights are
             for; without weights either, "raft".
-        weights: a published checkpoint's name, a flowjax or PyTorch file, a run folder, or "random".
+        weights: a checkpoint's name, a flowjax or PyTorch file, a run folder, or "random".
             By default, the model's published checkpoint, which is downloaded once.
         iterations: refinement steps. By default 12, and in evaluation each benchmark's own count.
         dtype: "float32" (the default) or "bfloat16", for convolutions and matrix products.

@@ -32,6 +32,8 @@ def convolve(x: FeatureMap, kernel: Kernel, *, stride: int = 1, dilation: int = 
     if x.dtype == jnp.float32:
         # Under shard_map, a custom gradient needs the kernel to vary over the same devices as x.
         return _tuned(x, kernel + jnp.zeros_like(x, shape=()), stride, dilation)
+    if stride > 1:  # Measured: the stem's three channels are faster as they are.
+        return _direct(x, kernel, stride, dilation)
     # Tensor cores take channels in eights. Left to cuDNN, the padding costs extra kernels.
     x = jnp.pad(x, [(0, 0)] * 3 + [(0, -inputs % 8)])
     kernel = jnp.pad(kernel, [(0, 0), (0, 0), (0, -inputs % 8), (0, -outputs % 8)])

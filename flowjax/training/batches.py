@@ -1,4 +1,4 @@
-"""Each step's global batch, on the devices: from files, from synthetic scenes, or from the caller."""
+"""Each step's global batch, on the devices: from files, synthetic scenes or the caller."""
 
 import functools
 import itertools

@@ -1,4 +1,4 @@
-"""AdamW with RAFT's schedules. The rate follows the run's step, so a skipped step shifts nothing."""
+"""AdamW with RAFT's schedules. The rate follows the run's step, so a skipped one shifts nothing."""
 
 from typing import Any
 

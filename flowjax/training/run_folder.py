@@ -76,7 +76,7 @@ class RunFolder:
         if changes:
             raise FlowjaxError(
                 f"{self._path} holds a run with another recipe:{''.join(changes)}\n"
-                f"Choose a new folder. To start from these weights, add --init-weights {self._path}."
+                f"Choose a new folder. To start from its weights, add --init-weights {self._path}."
             )
 
     def log(self, step: int, scalars: Mapping[str, float], picture: np.ndarray | None) -> None:

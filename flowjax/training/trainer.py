@@ -65,30 +65,15 @@ def train(
     generate = batches.scene_generator(recipe, split)
 
     with stop_requests(max_minutes) as stop_requested, contextlib.ExitStack() as cleanup:
-        ready: dict[str, Any] = {}
-
-        def find_data() -> None:
-            ready["validator"] = Validator(released, recipe, generate)
-            ready["stream"] = _open_stream(recipe) if data is None else None
-
-        hosts.gather(find_data)
-        stream = ready["stream"]
-        if stream and any(sizes != stream.sizes for sizes in hosts.gather(lambda: stream.sizes)):
+        validator = hosts.on_each(lambda: Validator(released, recipe, generate))
+        stream = hosts.on_each(lambda: _open_stream(recipe) if data is None else None)
+        pairs = "own" if data is not None else stream.sizes if stream else "synthetic"
+        if any(other != pairs for other in hosts.gather(pairs)):
             raise FlowjaxError("The hosts find different numbers of pairs in data_dir.")
-        description = dataclasses.asdict(recipe) | {
-            "model": models.name_of(module),
-            "model_options": {
-                k: v for k, v in models.options_of(module).items() if not hasattr(recipe, k)
-            },
-            "pairs": "own" if data is not None else stream.sizes if stream else "synthetic",
-        }
+        description = _describe(recipe, module) | {"pairs": pairs}
+        folder = hosts.on_first(lambda: RunFolder(workdir, released, description, cleanup))
+        state = hosts.from_first(hosts.on_each(lambda: _first_state(recipe, released, folder)))
 
-        def open_run() -> None:
-            ready["folder"] = folder = RunFolder(workdir, released, description, cleanup)
-            ready["state"] = _first_state(recipe, released, folder)
-
-        hosts.on_first(open_run)
-        state = hosts.from_first(ready.get("state") or _empty_state(recipe, released))
         first_step = int(state.step)
         if data is not None:
             source = batches.own_batches(data, recipe, split, first_step)
@@ -96,8 +81,7 @@ def train(
             source = batches.file_batches(stream, recipe, split, first_step)
         else:
             source = batches.synthetic_batches(generate, recipe, split, first_step)
-        loop = Loop(module, recipe, ready.get("folder"), ready["validator"], stop_requested)
-        state = loop.run(state, source)
+        state = Loop(module, recipe, folder, validator, stop_requested).run(state, source)
         hosts.on_first(cleanup.close)  # No host leaves before the last save is whole.
 
     estimator = Estimator(released, jax.device_put(state.released_variables), str(workdir))
@@ -112,6 +96,12 @@ def training_model(recipe: Recipe, own: FlowModel | None = None) -> FlowModel:
     names = {"iterations", "rematerialise", "freeze_batch_norm"} & models.options_of(module).keys()
     settings = {name: getattr(recipe, name) for name in names}
     return models.with_options(module, dtype=getattr(jnp, recipe.dtype), **settings)
+
+
+def _describe(recipe: Recipe, model: FlowModel) -> dict[str, Any]:
+    """The recipe, with the model that is really trained and all of its options."""
+    options = {k: v for k, v in models.options_of(model).items() if not hasattr(recipe, k)}
+    return dataclasses.asdict(recipe) | {"model": models.name_of(model), "model_options": options}
 
 
 def _open_stream(recipe: Recipe) -> SampleStream | None:
@@ -131,8 +121,10 @@ def _empty_state(recipe: Recipe, model: FlowModel) -> TrainState:
     return jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), state)
 
 
-def _first_state(recipe: Recipe, model: FlowModel, folder: RunFolder) -> TrainState:
+def _first_state(recipe: Recipe, model: FlowModel, folder: RunFolder | None) -> TrainState:
     state = _empty_state(recipe, model)
+    if folder is None:  # Process 0 sends the values.
+        return state
     if folder.checkpoints.latest_step is not None:
         return folder.checkpoints.restore(state)
     if recipe.init_weights is None:

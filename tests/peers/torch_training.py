@@ -1,4 +1,4 @@
-"""Saves PyTorch's optimiser steps and colour changes on fixed inputs. Usage: torch_training.py FILE."""
+"""Saves PyTorch's optimiser steps and colour changes. Usage: torch_training.py FILE."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""Random numbers for a scene, cut from one array: a generator call for each would compile slowly."""
+"""Random numbers for a scene, cut from one array: a generator call for each compiles slowly."""
 
 import math
 

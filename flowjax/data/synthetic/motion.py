@@ -46,11 +46,13 @@ def draw_motions(
     tiny: Bool[np.ndarray, " layers"],
     height: int,
     width: int,
+    min_motion: float,
     max_motion: float,
 ) -> Motions:
     """Layer 0 is the background, which only the camera moves. Later layers are nearer."""
     layers, size = len(tiny), float(np.hypot(height, width))
-    speed = max_motion * 2 ** (-8 * draw.uniform(0, 1) ** 1.7)  # Every scale, leaning to the large.
+    # Every scale, leaning to the large.
+    speed = max_motion * (min_motion / max_motion) ** (draw.uniform(0, 1) ** 1.7)
 
     parallax = 1 + draw.uniform(0, 1) * np.linspace(0, 1, layers)[:, None]
     camera_speed = speed * draw.log_uniform(0.1, 0.6) * draw.chance(0.95)

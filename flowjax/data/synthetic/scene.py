@@ -23,21 +23,25 @@ Tree = TypeVar("Tree")
 
 @dataclass(frozen=True)
 class SceneOptions:
-    """Attributes:
-    objects: layers in front of the background. A scene shows between half of them and all.
-    small_objects: further ones, 8 to 24 px across, that may move fast however still the rest is.
-    max_motion: about the fastest motion, in pixels. Scenes range down to 1/256 of it.
-    effects: fog, motion blur, defocus, changing light and noise.
+    """What scenes hold.
+
+    Attributes:
+        objects: layers in front of the background. A scene shows about half of them to all.
+        small_objects: further ones, 8 to 24 px across, that may move fast in a slow scene.
+        min_motion, max_motion: the range of a scene's pace, which is about its fastest motion, in
+            pixels. Most of its pixels move several times slower.
+        effects: fog, motion blur, defocus, changing light and noise.
     """
 
     objects: int = 12
     small_objects: int = 3
+    min_motion: float = 1.0
     max_motion: float = 256.0
     effects: bool = True
 
     def __post_init__(self) -> None:
-        if min(self.objects, self.small_objects) < 0 or not self.max_motion > 0:
-            raise FlowjaxError(f"Counts cannot be negative, and motion must be above 0: {self}.")
+        if min(self.objects, self.small_objects) < 0 or not 0 < self.min_motion <= self.max_motion:
+            raise FlowjaxError(f"Expected counts from 0, and 0 < min_motion <= max_motion: {self}.")
 
 
 class Scene(NamedTuple):
@@ -67,7 +71,7 @@ def _look(
     *,
     moved: bool,
 ) -> tuple[_Surface, _Surface]:
-    """The two nearest layers at (x, y) of frame 1 or, `moved`, of frame 2: enough for soft edges."""
+    """The two nearest layers at (x, y) of frame 1 or, `moved`, of frame 2. They soften edges."""
 
     def surface(i: Array) -> _Surface:
         shape, motion = jax.tree.map(lambda values: values[i], (shapes, motions))
@@ -101,7 +105,9 @@ def generate_scene(
     scene_key, *camera_keys = jax.random.split(key, 3)
     draw = Draws(scene_key, 200 * layers)
     shapes, textures = draw_shapes(draw, height, width, tiny), draw_textures(draw, layers)
-    motions = draw_motions(draw, shapes, tiny, height, width, options.max_motion)
+    motions = draw_motions(
+        draw, shapes, tiny, height, width, options.min_motion, options.max_motion
+    )
     shown = draw.uniform(0, 1, layers) < draw.uniform(0.5, 1)
     effects = draw_effects(draw)
     look = functools.partial(_look, shapes, motions, shown)
