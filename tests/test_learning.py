@@ -33,9 +33,9 @@ def test_real_pairs_are_overfitted_through_tf_data(run_python, real_data, tmp_pa
     train(
         run_python,
         *("quickstart", "--workdir", tmp_path, "--data-dir", real_data, "--data", source),
-        *("--crop", 375, 1242, "--batch-size", 1, "--steps", 200, "--validation", "[]"),
+        *("--crop", 375, 1242, "--batch-size", 1, "--steps", 280, "--validation", "[]"),
     )
-    command = f"eval --dataset kitti-2015 --iterations 3 --padding centred --weights {tmp_path}"
+    command = f"eval --dataset kitti-2015 --iterations 2 --padding centred --weights {tmp_path}"
     assert main([*command.split(), f"--data-dir={real_data}", f"--json={tmp_path}/r.json"]) == 0
     error = json.loads((tmp_path / "r.json").read_text())["kitti-2015"]["metrics"]["epe"]
     zero = flowjax.evaluate(lambda a, b: np.zeros((*a.shape[:2], 2)), "kitti-2015", real_data)

@@ -1,6 +1,8 @@
 """Copy data sets into TFDS's format, for training and evaluation from a bucket."""
 
 import argparse
+import contextlib
+import sys
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,4 +18,6 @@ def run(arguments: argparse.Namespace) -> None:
     from ..data.builder import prepare
 
     for dataset in [get_dataset(name) for name in arguments.dataset]:
-        print(prepare(dataset.name, arguments.data_dir, arguments.output))
+        with contextlib.redirect_stdout(sys.stderr):  # TFDS prints its progress.
+            folder = prepare(dataset.name, arguments.data_dir, arguments.output)
+        print(folder)
