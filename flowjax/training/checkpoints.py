@@ -11,7 +11,7 @@ from typing import Any
 import orbax.checkpoint as ocp
 
 from ..errors import FlowjaxError
-from ..io import PathLike
+from ..io import PathLike, as_path
 from .step import TrainState
 
 
@@ -20,7 +20,9 @@ class Checkpoints:
 
     def __init__(self, folder: PathLike) -> None:
         self._folder = folder
+        as_path(folder).mkdir(parents=True, exist_ok=True)  # Older Orbax cannot, for one process.
         options = ocp.CheckpointManagerOptions(
+            create=False,
             max_to_keep=2,
             cleanup_tmp_directories=True,
             multiprocessing_options=ocp.options.MultiprocessingOptions(active_processes={0}),
