@@ -8,7 +8,9 @@ from ..errors import FlowjaxError
 
 
 def import_from_extra(module: str) -> Any:
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+    # JAX sets 1, at which tf.data warns of "starvation" whenever a step takes long to compile.
+    if os.environ.get("TF_CPP_MIN_LOG_LEVEL", "1") == "1":
+        os.environ["TF_CPP_MIN_LOG_LEVEL"] = "2"
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
