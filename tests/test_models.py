@@ -203,3 +203,12 @@ def test_models_lower_for_every_platform():
 def test_bad_options_are_refused(options, message):
     with pytest.raises(flowjax.FlowjaxError, match=message):
         create("region-raft", **options)
+
+
+def test_forward_mode_derivatives_match_finite_differences():
+    estimate = random_estimator(iterations=1)
+    first, second = np.stack(moved_pair(128, 136)).astype(np.float32) / 255
+    step = 1e-3 * (second - first)
+    _, change = jax.jit(lambda x: jax.jvp(lambda x: estimate(x, second), [x], [step]))(first)
+    expected = (estimate(first + step, second) - estimate(first - step, second)) / 2
+    assert mean_distance(change, expected) < 0.1 * mean_distance(expected, 0)

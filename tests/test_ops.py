@@ -59,13 +59,15 @@ def test_convolve_pads_like_pytorch(size, stride, dilation):
         ((3, 3, 6, 2), 1, 2),
     ],
 )
-def test_gradients_of_each_form_of_convolution(shape, stride, dilation):
+@pytest.mark.parametrize("reverse_only", [False, True])
+def test_gradients_of_each_form_of_convolution(shape, stride, dilation, reverse_only):
     steps = {"stride": stride, "dilation": dilation}
     x, kernel, dx, dkernel = normal(1, *[(2, 14, 17, shape[2]), shape] * 2)
     changes = reference.convolve(dx, kernel, **steps), reference.convolve(x, dkernel, **steps)
     weights = (changes[0] + changes[1]).astype(np.float32)
     loss = lambda *inputs: (weights * ops.convolve(*inputs, **steps)).sum()  # noqa: E731
-    gradients = jax.jit(jax.grad(loss, (0, 1)))(x, kernel)
+    with ops.reverse_mode_only(reverse_only):
+        gradients = jax.jit(jax.grad(loss, (0, 1)))(x, kernel)
     for gradient, step, change in zip(gradients, (dx, dkernel), changes, strict=True):
         assert np.vdot(gradient, step) == pytest.approx(np.vdot(weights, change), rel=1e-4)
 
@@ -153,6 +155,7 @@ def test_padding_is_minimal_and_cropping_undoes_it(height, width, mode):
     np.testing.assert_array_equal(padding.crop(padded), image)
 
 
+@ops.reverse_mode_only()
 def test_convolution_gradients_inside_shard_map():
     x, kernel = normal(0, (4, 16, 16, 32), (3, 3, 32, 32))
     mesh = jax.sharding.Mesh(jax.devices(), ("batch",))

@@ -100,7 +100,10 @@ class FlowModel(nn.Module):
             flow += jnp.asarray(initial_flow, jnp.float32)
 
         first, second = map(padding.pad, frames)
-        output = self.estimate(first, second, flow, all_predictions=all_predictions, train=train)
+        with ops.reverse_mode_only(train):
+            output = self.estimate(
+                first, second, flow, all_predictions=all_predictions, train=train
+            )
         output = output.crop(padding)
         return output if batched else output.select(0)
 

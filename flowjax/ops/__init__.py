@@ -1,6 +1,6 @@
 """Plain JAX functions without parameters. Arrays are channels-last; flow is (u, v) in pixels."""
 
-from .convolution import convolve
+from .convolution import convolve, reverse_mode_only
 from .correlation import CorrelationPyramid, correlate, lookup
 from .frames import check_frames, to_rgb_batch, to_unit_range
 from .grid import pixel_grid
@@ -23,6 +23,7 @@ __all__ = [
     "lookup",
     "mean_pyramid",
     "pixel_grid",
+    "reverse_mode_only",
     "sample_windows",
     "strip_of_rows",
     "strip_weights",

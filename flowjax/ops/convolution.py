@@ -1,6 +1,9 @@
 """Convolution with PyTorch's padding, in the form that is fastest on each platform."""
 
+import contextlib
+import contextvars
 import functools
+from collections.abc import Iterator
 
 import jax
 import jax.numpy as jnp
@@ -17,18 +20,39 @@ _WINOGRAD_MIN_CHANNELS = 32
 _WINOGRAD_MIN_PIXELS = 256
 
 
-@functools.partial(jax.jit, static_argnames=("stride", "dilation"))
+_reverse_mode_only = contextvars.ContextVar("reverse_mode_only", default=False)
+
+
+@contextlib.contextmanager
+def reverse_mode_only(enabled: bool = True) -> Iterator[None]:
+    """Convolutions traced inside give up `jax.jvp` for far faster float32 gradients on the CPU."""
+    token = _reverse_mode_only.set(enabled)
+    try:
+        yield
+    finally:
+        _reverse_mode_only.reset(token)
+
+
 def convolve(x: FeatureMap, kernel: Kernel, *, stride: int = 1, dilation: int = 1) -> FeatureMap:
     """Cross-correlates in `x`'s type, with half the kernel's reach of zeros on every side.
 
-    With a stride of 2 that padding differs from XLA's "SAME", and checkpoints depend on it.
-    Kernel sides are odd. In float32, derivatives are in reverse mode only.
+    Kernel sides are odd. With a stride of 2 that padding differs from XLA's "SAME", and
+    checkpoints depend on it.
     """
+    return _convolve(x, kernel, stride, dilation, _reverse_mode_only.get())
+
+
+@functools.partial(jax.jit, static_argnums=(2, 3, 4))
+def _convolve(
+    x: FeatureMap, kernel: Kernel, stride: int, dilation: int, reverse_only: bool
+) -> FeatureMap:
     kernel = kernel.astype(x.dtype)
     rows, columns, inputs, outputs = kernel.shape
     # Not with a stride: JAX 0.11's GPU compiler aborts on a product of a strided slice.
     if rows == columns == stride == 1:
         return jnp.matmul(x, kernel[0, 0], precision=EXACT)
+    if x.dtype == jnp.float32 and not reverse_only:
+        return _fastest(x, kernel, stride, dilation)
     if x.dtype == jnp.float32:
         # Under shard_map, a custom gradient needs the kernel to vary over the same devices as x.
         return _tuned(x, kernel + jnp.zeros_like(x, shape=()), stride, dilation)
@@ -61,12 +85,25 @@ def _suits_winograd(x: FeatureMap, kernel: Kernel, stride: int, dilation: int) -
     )
 
 
-@functools.partial(jax.custom_vjp, nondiff_argnums=(2, 3))
-def _tuned(x: FeatureMap, kernel: Kernel, stride: int, dilation: int) -> FeatureMap:
-    """`_direct`, except on the CPU, where it and its gradients take faster forms."""
+@jax.custom_jvp
+def _winograd_on_cpu(x: FeatureMap, kernel: Kernel) -> FeatureMap:
+    return lax.platform_dependent(x, kernel, cpu=winograd_convolve, default=_direct)
+
+
+# Differentiating Winograd's form would keep its enlarged tiles, and scatter them back slowly.
+_winograd_on_cpu.defjvps(
+    lambda x_tangent, _, x, kernel: _direct(x_tangent, kernel),
+    lambda kernel_tangent, _, x, kernel: _direct(x, kernel_tangent),
+)
+
+
+def _fastest(x: FeatureMap, kernel: Kernel, stride: int, dilation: int) -> FeatureMap:
     if _suits_winograd(x, kernel, stride, dilation):
-        return lax.platform_dependent(x, kernel, cpu=winograd_convolve, default=_direct)
+        return _winograd_on_cpu(x, kernel)
     return _direct(x, kernel, stride, dilation)
+
+
+_tuned = jax.custom_vjp(_fastest, nondiff_argnums=(2, 3))
 
 
 def _tuned_backward(
@@ -75,7 +112,7 @@ def _tuned_backward(
     x, kernel = inputs
     direct = functools.partial(_direct, stride=stride, dilation=dilation)
     if stride == 1:
-        x_gradient = _tuned(cotangent, kernel[::-1, ::-1].swapaxes(2, 3), stride, dilation)
+        x_gradient = _fastest(cotangent, kernel[::-1, ::-1].swapaxes(2, 3), stride, dilation)
     else:
         (x_gradient,) = jax.linear_transpose(lambda x: direct(x, kernel), x)(cotangent)
     kernel_gradient = lax.platform_dependent(
@@ -85,7 +122,7 @@ def _tuned_backward(
     return x_gradient, kernel_gradient
 
 
-_tuned.defvjp(lambda x, kernel, *steps: (_tuned(x, kernel, *steps), (x, kernel)), _tuned_backward)
+_tuned.defvjp(lambda x, kernel, *steps: (_fastest(x, kernel, *steps), (x, kernel)), _tuned_backward)
 
 
 def _cpu_kernel_gradient(

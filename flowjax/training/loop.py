@@ -79,9 +79,8 @@ class Loop:
                 saving = finished or stopping or step % recipe.save_every == 0
                 if validating or saving:
                     self._check(scalars)
-                    host_state = jax.tree.map(
-                        np.array, state
-                    )  # A copy: the next step reuses `state`.
+                    # A copy, since the next step reuses the state's memory.
+                    host_state = jax.tree.map(np.array, state)
                 if validating or stopping or step % recipe.log_every == 0:
                     row = self._summarise(window, started)
                     self._report(step, row, host_state if validating else None, batch, bar)
