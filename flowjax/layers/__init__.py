@@ -1,7 +1,7 @@
 """Flax Linen blocks that the models share. All take a leading batch axis, and channels last."""
 
 from .conv import Conv, ConvNorm
-from .encoder import Encoder, ResidualBlock
+from .encoder import Encoder, ResidualBlock, encode_each
 from .gru import ConvGRU
 from .heads import BilinearUpsampler, ConvexUpsampler, FlowHead
 from .motion import FineGrainedFlow, MotionEncoder
@@ -21,4 +21,5 @@ __all__ = [
     "Refinement",
     "ResidualBlock",
     "StripWeights",
+    "encode_each",
 ]

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable
 
 import flax.linen as nn
+import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from ..ops.types import FeatureMap
@@ -57,3 +58,18 @@ class Encoder(nn.Module):
                 name = f"stage{stage}_block{block}"
                 x = make_block(width, stride, self.bottleneck, conv, name=name)(x)
         return Conv(self.features, 1, kernel_init=he_fan_out, name="head")(x)
+
+
+def encode_each(
+    encoder: Encoder, *frames: Float[Array, "batch height width 3"], train: bool
+) -> list[FeatureMap]:
+    """Several batches through one encoder without batch norm."""
+    if train or encoder.is_initializing():  # A loop would copy all that the backward pass needs.
+        return [encoder(batch, train=train) for batch in frames]
+    # As a loop, the encoder is traced and compiled once.
+    scan = nn.scan(
+        lambda encoder, _, batch: (None, encoder(batch)),
+        variable_broadcast="params",
+        check_constancy_invariants=False,
+    )
+    return list(scan(encoder, None, jnp.stack(frames))[1])

@@ -121,9 +121,9 @@ class RAFT(FlowModel):
         frames1, frames2 = ((2 * frames - 1).astype(self.dtype) for frames in (frames1, frames2))
         encoded = self.context_encoder(frames1, train=train)
         state, context = jnp.split(encoded, [sizes.state], axis=-1)
-        features1, features2 = [
-            self.feature_encoder(frames, train=train) for frames in (frames1, frames2)
-        ]
+        features1, features2 = layers.encode_each(
+            self.feature_encoder, frames1, frames2, train=train
+        )
         pyramid = jax.vmap(ops.correlate, in_axes=(0, 0, None))(
             features1, features2, self.correlation_weights()
         )

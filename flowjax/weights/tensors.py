@@ -15,9 +15,7 @@ Variables = dict[str, Any]
 
 
 def _init(model: FlowModel, seed: int | jax.Array) -> dict[str, jax.Array]:
-    frame = np.zeros(
-        (model.stride, model.stride, 3), np.uint8
-    )  # Any size gives the same variables.
+    frame = np.zeros((model.stride, model.stride, 3), np.uint8)  # Any size would do.
     return flatten(model.init(jax.random.key(seed), frame, frame))
 
 
