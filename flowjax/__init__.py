@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from . import devices as devices
     from . import hosts as hosts
     from . import layers as layers
     from . import losses as losses
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
-_MODULES = ("hosts", "layers", "losses", "metrics", "models", "ops")
+_MODULES = ("devices", "hosts", "layers", "losses", "metrics", "models", "ops")
 _HOMES = {
     "Estimator": "inference",
     "FlowjaxError": "errors",
