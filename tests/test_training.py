@@ -11,7 +11,7 @@ import pytest
 from etils import epath
 from hypothesis import given
 from hypothesis import strategies as st
-from jax.sharding import AbstractMesh, NamedSharding, PartitionSpec
+from jax.sharding import AbstractMesh, AxisType, NamedSharding, PartitionSpec
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import flowjax
@@ -231,7 +231,7 @@ def abstract_step(recipe, mesh):
 
 def test_the_full_size_step_lowers_for_a_tpu_pod():
     recipe = load_recipe("raft-chairs-pod", {"model": "region-raft"})
-    step, *arguments = abstract_step(recipe, AbstractMesh((256,), ("batch",)))
+    step, *arguments = abstract_step(recipe, AbstractMesh((256,), ("batch",), (AxisType.Auto,)))
     exported = jax.export.export(step, platforms=["tpu"])(*arguments)
     assert (exported.nr_devices, exported.platforms) == (256, ("tpu",))
 
