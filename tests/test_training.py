@@ -96,7 +96,9 @@ def test_strip_factors_have_their_own_rate_and_ramp_and_recomputing_changes_noth
 
     recomputing = training_model(dataclasses.replace(recipe, rematerialise=True))
     ((_, scalars),) = steps(recipe, recomputing, 1, variables, batch)
-    assert scalars["gradient_norm"] == pytest.approx(history[0][1]["gradient_norm"], rel=1e-4)
+    assert float(scalars["gradient_norm"]) == pytest.approx(
+        float(history[0][1]["gradient_norm"]), rel=1e-4
+    )
 
 
 def test_a_run_on_synthetic_scenes_writes_everything(tmp_path):
@@ -249,7 +251,8 @@ def check_exchanges(**fields):
     # The CPU sums kernel gradients in Winograd's form, which is up to four times their size.
     assert weights <= reduced < 4 * weights, (reduced, weights)
     spatial = {side // stride for side in recipe.crop for stride in (1, 2, 4, 8)} | {46 * 62}
-    assert not [shape for shape in shapes if spatial & set(shape)]
+    strip_gradient = [8, 46]  # By strip and row, on its way to the factors.
+    assert not [shape for shape in shapes if spatial & set(shape) and shape != strip_gradient]
 
 
 @pytest.mark.parametrize(
