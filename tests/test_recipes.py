@@ -60,6 +60,7 @@ def test_bad_fields_are_refused(words, message):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        ("", "is empty"),
         ("steps = ", r"a\.toml: Not TOML"),
         ('extends = "a.toml"', "extends itself"),
         ('extends = "quikstart"', "Did you mean 'quickstart'"),

@@ -40,6 +40,8 @@ def _read(name: PathLike, beside: Path, extended_by: tuple[Path, ...]) -> dict[s
             fields = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         except ValueError as error:
             raise FlowjaxError(f"Not TOML in UTF-8: {error}.") from None
+        if not fields:
+            raise FlowjaxError("The recipe is empty.")
         if "extends" not in fields:
             return fields
         base = _read(str(fields.pop("extends")), path.parent, (*extended_by, path.resolve()))
