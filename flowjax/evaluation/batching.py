@@ -31,11 +31,11 @@ class _Job(NamedTuple):
     frame2: Shaped[np.ndarray, "1 height width 3"]
 
 
-def split_into_runs(pairs: Sequence[Pair]) -> list[list[Pair]]:
-    """Runs of pairs that follow each other in time. A new scene, or a gap, starts a new one."""
+def split_into_runs(pairs: Sequence[Pair], warm_start: bool) -> list[list[Pair]]:
+    """Runs in which each pair starts from the one before. A new scene or a gap ends one."""
     runs: list[list[Pair]] = []
     for pair in pairs:
-        if not runs or not pair.follows(runs[-1][-1]):
+        if not (warm_start and runs and pair.follows(runs[-1][-1])):
             runs.append([])
         runs[-1].append(pair)
     return runs
@@ -78,7 +78,7 @@ def predict_in_batches(
     split, replicated = data_parallel(jax.local_devices())
     size = batch_size * jax.local_device_count()
     model, variables = estimator.model, jax.device_put(estimator.variables, replicated)
-    runs = split_into_runs(pairs) if warm_start else [[pair] for pair in pairs]
+    runs = split_into_runs(pairs, warm_start)
     previous = {later: pair for run in runs for pair, later in itertools.pairwise(run)}
     continued = set(previous.values())
     results: dict[Pair, tuple[FlowOutput, int]] = {}

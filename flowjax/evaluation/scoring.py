@@ -51,7 +51,7 @@ def score_task(source: Source, task: Task, settings: Settings) -> DatasetReport:
 
     def score_own_share() -> tuple[dict[str, Any], dict[str, Any]]:
         # Whole runs go to one host, so that warm starts are the same on any number of them.
-        runs = split_into_runs(task.pairs) if settings.warm_start else [[p] for p in task.pairs]
+        runs = split_into_runs(task.pairs, settings.warm_start)
         pairs = [pair for run in runs[jax.process_index() :: jax.process_count()] for pair in run]
         rows, record = map_predictions(score, source, replace(task, pairs=pairs), settings)
         return {pair.name: row for pair, row in rows.items()}, record

@@ -62,11 +62,15 @@ class Task:
     pairs: list[Pair]
 
 
+def named_datasets(names: str | Sequence[str]) -> list[Dataset]:
+    return [get_dataset(name) for name in ([names] if isinstance(names, str) else names)]
+
+
 def find_tasks(
     datasets: str | Sequence[str], data_dir: io.PathLike | Sequence[io.PathLike], split: str | None
 ) -> list[Task]:
     """Finds every data set before any is run, so that a wrong folder fails at once."""
-    chosen = [get_dataset(name) for name in ([datasets] if isinstance(datasets, str) else datasets)]
+    chosen = named_datasets(datasets)
     folders = [data_dir] if isinstance(data_dir, str | os.PathLike) else list(data_dir)
     if len({dataset.name for dataset in chosen}) < len(chosen):
         raise FlowjaxError("A data set is named twice.")

@@ -12,10 +12,17 @@ import jax
 import numpy as np
 
 from .. import io
-from ..data import Pair, get_dataset
+from ..data import Pair
 from ..errors import FlowjaxError
 from ..io.flow_formats import KITTI_RANGE, Flow
-from .sources import SUBMISSION_FOLDERS, Settings, Source, find_tasks, map_predictions
+from .sources import (
+    SUBMISSION_FOLDERS,
+    Settings,
+    Source,
+    find_tasks,
+    map_predictions,
+    named_datasets,
+)
 
 _log = logging.getLogger(__name__)
 _SUFFIXES = {
@@ -47,8 +54,8 @@ def write_submission(
     folder = Path(output).expanduser().resolve()
     if folder.exists() and any(folder.iterdir()):
         raise FlowjaxError(f"{output} is not empty. A submission needs a folder of its own.")
-    for name in [datasets] if isinstance(datasets, str) else datasets:
-        if get_dataset(name).name not in _SUFFIXES:
+    for name in (dataset.name for dataset in named_datasets(datasets)):
+        if name not in _SUFFIXES:
             raise FlowjaxError(f"{name} takes no submissions. These do: {', '.join(_SUFFIXES)}.")
     tasks, chosen = find_tasks(datasets, data_dir, split or "test"), Settings(**settings)
 

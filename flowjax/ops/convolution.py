@@ -56,7 +56,7 @@ def _convolve(
     if x.dtype == jnp.float32:
         # Under shard_map, a custom gradient needs the kernel to vary over the same devices as x.
         return _tuned(x, kernel + jnp.zeros_like(x, shape=()), stride, dilation)
-    if stride > 1:  # Measured: the stem's three channels are faster as they are.
+    if stride > 1:  # Padding the stem's three channels to eight would add too much work.
         return _direct(x, kernel, stride, dilation)
     # Tensor cores take channels in eights. Left to cuDNN, the padding costs extra kernels.
     x = jnp.pad(x, [(0, 0)] * 3 + [(0, -inputs % 8)])
