@@ -13,7 +13,10 @@ from jax.interpreters.partial_eval import dce_jaxpr
 
 
 def count_operations(function: Callable[..., Any], *arguments: Any) -> int:
-    """Multiplications and additions. Of a program's forms for several platforms, the cheapest."""
+    """Multiplications and additions. Of a program's forms for several platforms, the cheapest.
+
+    A loop whose length depends on the data, as the tiled lookup's does, counts once.
+    """
     jaxpr = jax.make_jaxpr(function)(*arguments).jaxpr
     return _count(dce_jaxpr(jaxpr, [True] * len(jaxpr.outvars))[0])
 

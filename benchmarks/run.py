@@ -14,8 +14,12 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from frames import enlarged
 from tabulate import tabulate
 from worker import Case
+
+from flowjax import read_image
 
 HERE = Path(__file__).resolve().parent
 
@@ -61,6 +65,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--size", type=int, nargs=2, default=[436, 1024], metavar=("HEIGHT", "WIDTH")
     )
+    parser.add_argument("--frames", nargs=2, help="two images, resized (default: noise)")
     parser.add_argument("--batch", type=int, default=1)
     parser.add_argument("--iterations", type=int, default=12)
     parser.add_argument("--dtype", default="float32", choices=["float32", "bfloat16"])
@@ -112,6 +117,10 @@ def main(arguments: argparse.Namespace, empty_cache: str) -> None:
     floor = [sys.executable, HERE / "floor.py", arguments.dtype]
     rate = float(subprocess.check_output(floor, env=environment))
 
+    frames_file = arguments.frames and str(Path(empty_cache, "frames.npy"))
+    if frames_file:
+        np.save(frames_file, [enlarged(read_image(f), arguments.size) for f in arguments.frames])
+
     peer_models = dict.fromkeys(model.removeprefix("region-") for model in arguments.models)
     entries = [("flowjax", model) for model in arguments.models]
     entries += [(mode, model) for model in peer_models for mode in arguments.peers]
@@ -125,6 +134,7 @@ def main(arguments: argparse.Namespace, empty_cache: str) -> None:
             arguments.batch,
             arguments.iterations,
             arguments.training,
+            frames_file,
         )
         print(f"Starting {mode} {model}", file=sys.stderr)
         python = sys.executable if mode == "flowjax" else arguments.peer_python

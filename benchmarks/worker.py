@@ -22,13 +22,16 @@ class Case:
     batch: int
     iterations: int
     training: bool = False
+    frames_file: str | None = None
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))
 
     def frames(self) -> tuple[np.ndarray, np.ndarray]:
-        """Two uint8 batches of (batch, height, width, 3): a random texture, and the same moved."""
+        """Two uint8 batches of (batch, height, width, 3): the file's, or noise, twice."""
         shape = (self.batch, self.height, self.width, 3)
+        if self.frames_file:
+            return tuple(np.load(self.frames_file)[:, None].repeat(self.batch, axis=1))
         first = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
         return first, np.roll(first, (3, 11), axis=(1, 2))
 

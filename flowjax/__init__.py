@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from .inference import load as load
     from .inference import warm_start_flow as warm_start_flow
     from .io import read_flow as read_flow
+    from .io import read_frames as read_frames
     from .io import read_image as read_image
     from .io import write_flow as write_flow
     from .io import write_image as write_image
@@ -38,6 +39,7 @@ _HOMES = {
     "flow_to_color": "visualize",
     "load": "inference",
     "read_flow": "io",
+    "read_frames": "io",
     "read_image": "io",
     "save_weights": "weights",
     "train": "training",

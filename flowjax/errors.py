@@ -17,6 +17,13 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> FlowjaxError:
     return FlowjaxError(f"Unknown {kind} {name!r}.{hint} Choose from: {', '.join(known)}.")
 
 
+def describe(error: FlowjaxError | OSError) -> str:
+    """One line for a user."""
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    return str(error)
+
+
 @contextmanager
 def about(subject: object) -> Iterator[None]:
     """Puts the file or pair being worked on in front of any `FlowjaxError` raised inside."""

@@ -35,6 +35,13 @@ def join(
         raise FlowjaxError(f"Cannot join the other hosts: {error}") from None
 
 
+def leave() -> tuple[int, int]:
+    """Parts from the others, so that no host waits. Returns this one's id, and their number."""
+    place = jax.process_index(), jax.process_count()
+    jax.distributed.shutdown()
+    return place
+
+
 def is_first() -> bool:
     return jax.process_index() == 0
 

@@ -11,6 +11,15 @@ _STEPS = np.cumsum([0, 15, 6, 4, 11, 13, 6])
 _LEAST_SCALE = 1.0  # Pixels. Without a floor, the noise between identical frames looks like motion.
 
 
+def check_max_flow(max_flow: float | None) -> None:
+    if max_flow is not None and not 0 < max_flow < np.inf:
+        raise FlowjaxError(f"max_flow must be finite and above 0, but is {max_flow}.")
+
+
+def default_max_flow(lengths: Float[np.ndarray, "..."]) -> float:
+    return max(float(lengths.max()), _LEAST_SCALE)
+
+
 def flow_to_color(
     flow: Float[ArrayLike, "*shape 2"],
     valid: Bool[ArrayLike, "*shape"] | None = None,
@@ -25,13 +34,12 @@ def flow_to_color(
     flow = np.asarray(flow, np.float32)
     if flow.ndim < 3 or flow.shape[-1] != 2:
         raise FlowjaxError(f"Expected flow as (..., height, width, 2), but got {flow.shape}.")
-    if max_flow is not None and not max_flow > 0:
-        raise FlowjaxError(f"max_flow must be above 0, but is {max_flow}.")
+    check_max_flow(max_flow)
     known = np.isfinite(flow).all(axis=-1) & np.asarray(True if valid is None else valid, bool)
     u, v = np.where(known, flow[..., 0], 0), np.where(known, flow[..., 1], 0)
 
     length = np.hypot(u, v)
-    saturation = (length / (max_flow or max(length.max(), _LEAST_SCALE)))[..., None]
+    saturation = (length / (max_flow or default_max_flow(length)))[..., None]
     # As in the original, a full turn stops one step short of red.
     step = (np.arctan2(-v, -u) / np.pi + 1) / 2 * (_STEPS[-1] - 1)
     hue = np.stack([np.interp(step, _STEPS, channel) for channel in _HUES.T], axis=-1)

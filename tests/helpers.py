@@ -1,5 +1,6 @@
 """Inputs that many tests share."""
 
+import av
 import cv2
 import numpy as np
 from scipy import ndimage
@@ -62,3 +63,33 @@ def warp_back(frame2, flow):
         [ndimage.map_coordinates(c, [y, x], order=1, mode="nearest") for c in channels]
     )
     return warped, (x >= 0) & (y >= 0) & (x <= flow.shape[1] - 1) & (y <= flow.shape[0] - 1)
+
+
+def normal(seed, *shapes):
+    rng = np.random.default_rng(seed)
+    return [rng.normal(size=shape).astype(np.float32) for shape in shapes]
+
+
+def moved_frames(count, height, width, seed=0):
+    """Each moves further than the one before, so no two pairs are alike."""
+    frame = texture(height, width, seed)
+    return [np.roll(frame, (n, n * n), axis=(0, 1)) for n in range(count)]
+
+
+def write_clip(path, frames, codec="libx264", rotation=0, audio_seconds=0, **options):
+    with av.open(str(path), "w", options=options) as container:
+        stream = container.add_stream(codec, 30, {"crf": "8"})
+        stream.height, stream.width, _ = frames[0].shape
+        stream.pix_fmt = "yuv444p" if stream.height % 2 or stream.width % 2 else "yuv420p"
+        if rotation:
+            stream.set_display_rotation(rotation)
+        if audio_seconds:
+            sound = container.add_stream("aac", 8000, layout="mono")
+            silence = np.zeros((1, 8000 * audio_seconds), np.float32)
+            samples = av.AudioFrame.from_ndarray(silence, "fltp", "mono")
+            samples.sample_rate = 8000
+            container.mux([*sound.encode(samples), *sound.encode()])
+        for frame in frames:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
+        container.mux(stream.encode())
+    return path

@@ -102,10 +102,10 @@ def test_warm_start_takes_the_nearest_moved_vector(rows, columns, seed):
         np.testing.assert_array_equal(result[y, x], kept[np.argmin(distances)][2] if kept else 0)
 
 
-def test_a_job_beyond_the_hosts_memory_is_refused(estimate):
+def test_a_job_beyond_the_hosts_memory_is_refused():
     if jnp.zeros(()).device.platform != "cpu":
         pytest.skip("accelerators report this themselves")
-    frame = np.zeros((8640, 15360), np.uint8)
+    estimate, frame = random_estimator(correlation="dense"), np.zeros((8640, 15360), np.uint8)
     with pytest.raises(FlowjaxError, match=r"need \d+ GB"):
         estimate(frame, frame)
 

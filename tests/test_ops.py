@@ -7,17 +7,14 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from flowjax import ops
-from flowjax.ops.windows import windows_by_gather, windows_by_products
+from flowjax.ops import winograd
+from flowjax.ops.windows import cut_by_gather, cut_by_products
 from flowjax.ops.winograd import TILES, winograd_convolve
 
 from . import numpy_reference as reference
+from .helpers import normal
 
 seeds = st.integers(0, 2**16)
-
-
-def normal(seed, *shapes):
-    rng = np.random.default_rng(seed)
-    return [rng.normal(size=shape).astype(np.float32) for shape in shapes]
 
 
 @given(st.sampled_from(list(TILES)), st.integers(1, 19), st.integers(1, 19), seeds)
@@ -107,20 +104,26 @@ def test_strip_heights():
 
 @settings(max_examples=5)
 @given(seeds)
-def test_both_forms_of_window_agree_in_values_and_gradients(seed):
-    *levels, centres, weights = normal(seed, (20, 7, 9), (20, 3, 4), (20, 2, 2), (20, 2, 5, 5))
-    centres = 4 * centres + 2
-    centres[:5] = centres[:5].round()  # Refinement starts on whole pixels.
+def test_both_forms_of_cutting_agree_in_values_and_gradients(seed):
+    maps, corners, weights = normal(seed, (20, 7, 9), (20, 2), (20, 6, 6))
+    corners = (5 * corners).astype(np.int32)
 
     def results(form):
-        windows, pull_back = jax.vjp(lambda *inputs: form(*inputs, radius=2), levels, centres)
-        return jax.tree.leaves([windows, pull_back(weights)])
+        patches, pull_back = jax.vjp(lambda maps: form(maps, corners, 6), maps)
+        return patches, *pull_back(weights)
 
-    for a, b in zip(
-        *(jax.jit(results, static_argnums=0)(f) for f in (windows_by_gather, windows_by_products)),
-        strict=True,
-    ):
-        np.testing.assert_allclose(a, b, atol=2e-5)
+    np.testing.assert_equal(*(jax.device_get(results(f)) for f in (cut_by_gather, cut_by_products)))
+
+
+@pytest.mark.parametrize("size", list(TILES))
+def test_winograd_in_bands_equals_plain_convolution(size, monkeypatch):
+    monkeypatch.setattr(winograd, "_WHOLE_VALUES", 0)
+    monkeypatch.setattr(winograd, "_BAND_VALUES", 2000)
+    x, kernel = normal(0, (2, 37, 11, 5), (*size, 5, 3))
+    with jax.default_matmul_precision("highest"):
+        assert "scan" in str(jax.make_jaxpr(winograd_convolve)(x, kernel))
+        result = jax.jit(winograd_convolve)(x, kernel)
+    np.testing.assert_allclose(result, reference.convolve(x, kernel), atol=3e-4)
 
 
 @settings(max_examples=5)

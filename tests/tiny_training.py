@@ -54,13 +54,12 @@ def logged(workdir, name="loss"):
     return {row["step"]: row[name] for row in rows if name in row}
 
 
-def join_on_loopback(port, process_id):
+def keep_gloo_on_loopback():
     # Gloo would listen wherever the host's name resolves to, and JAX has no option for that.
     from jaxlib import _jax
 
     make = _jax.make_gloo_tcp_collectives
     _jax.make_gloo_tcp_collectives = lambda **options: make(**options, hostname="127.0.0.1")
-    hosts.join(f"127.0.0.1:{port}", 2, process_id)
 
 
 def main(workdir, fields, devices=1, host=None, send=None, kill_in_save=None, max_file_bytes=None):
@@ -68,7 +67,8 @@ def main(workdir, fields, devices=1, host=None, send=None, kill_in_save=None, ma
     jax.config.update("jax_platforms", "cpu")
     jax.config.update("jax_num_cpu_devices", devices)
     if host:
-        join_on_loopback(*host)
+        keep_gloo_on_loopback()
+        hosts.join(f"127.0.0.1:{host[0]}", 2, host[1])
     if send:
         from flowjax.training.loop import Loop
 

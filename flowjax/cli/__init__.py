@@ -6,11 +6,12 @@ import sys
 from collections.abc import Sequence
 
 from .. import __version__
-from ..errors import FlowjaxError
-from . import convert, evaluate, models, predict, prepare, train
+from ..errors import FlowjaxError, describe
+from . import convert, evaluate, models, predict, prepare, show, train
 
 _COMMANDS = {
     "predict": predict,
+    "show": show,
     "eval": evaluate,
     "train": train,
     "prepare": prepare,
@@ -28,21 +29,21 @@ def main(argv: Sequence[str] | None = None) -> int:
             commands.add_parser(name, help=command.__doc__, description=command.__doc__)
         )
     arguments, others = parser.parse_known_args(argv)
+    while "inputs" in arguments and others and not others[0].startswith("-"):
+        arguments.inputs.append(others.pop(0))  # argparse stops a list at the first option.
     if others and "fields" not in arguments:
         parser.error(f"unrecognized arguments: {' '.join(others)}")
     arguments.fields = others  # A recipe's fields are checked against its schema instead.
     os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")  # A damaged image gets our one message.
     try:
         _COMMANDS[arguments.command].run(arguments)
-    except FlowjaxError as error:
-        return _fail(str(error))
-    except OSError as error:
-        return _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+    except (FlowjaxError, OSError) as error:
+        return _fail(describe(error))
     except RuntimeError as error:
         if "RESOURCE_EXHAUSTED" not in str(error):
             raise
         return _fail(
-            "The device is out of memory. Use smaller frames or batches, or bfloat16; "
+            "The device is out of memory. Use --scale, smaller batches, or bfloat16; "
             "in training, --accumulate or --rematerialise."
         )
     except KeyboardInterrupt:

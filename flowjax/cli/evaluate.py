@@ -52,7 +52,7 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.submission and (arguments.json or arguments.csv):
         raise FlowjaxError("A submission has no scores: leave out --json and --csv.")
     model_options = arguments.model, arguments.weights, arguments.dtype, arguments.option
-    if arguments.predictions and any(model_options):
+    if arguments.predictions and any([*model_options, arguments.cascade, arguments.scale != 1]):
         raise FlowjaxError("Give either --predictions or a model, not both.")
 
     join_hosts(arguments)

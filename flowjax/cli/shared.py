@@ -6,12 +6,14 @@ import os
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..errors import FlowjaxError
 
 if TYPE_CHECKING:
     from ..inference import Estimator
+
+Item = TypeVar("Item")
 
 
 def parse_value(text: str) -> Any:
@@ -46,6 +48,21 @@ def join_hosts(arguments: argparse.Namespace) -> None:
         hosts.join(*given)
 
 
+def own_share(arguments: argparse.Namespace, items: list[Item]) -> list[Item]:
+    """This host's part of some independent work. The hosts never wait for each other."""
+    from .. import hosts
+
+    index, count = arguments.process_id, arguments.processes
+    if arguments.distributed or arguments.coordinator:
+        join_hosts(arguments)
+        index, count = hosts.leave()
+    elif index is None and count is None:
+        return items
+    if index is None or count is None or not 0 <= index < count:
+        raise FlowjaxError("Give --processes N together with a --process-id from 0 to N - 1.")
+    return items[index::count]
+
+
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", help="see `flowjax models` (default: the weights' own, or raft)")
     parser.add_argument(
@@ -65,15 +82,26 @@ def add_estimator_arguments(parser: argparse.ArgumentParser, default_iterations:
         "--iterations", type=int, help=f"refinement steps (default: {default_iterations})"
     )
     parser.add_argument("--dtype", choices=["float32", "bfloat16"], help="(default: float32)")
+    parser.add_argument(
+        "--correlation",
+        choices=["auto", "dense", "tiled"],
+        default="auto",
+        help="tiled gives the same flow in linear memory (default: auto, by size)",
+    )
+    parser.add_argument("--scale", type=float, default=1.0, help="resize frames for the model")
+    parser.add_argument(
+        "--cascade",
+        action=argparse.BooleanOptionalAction,
+        help="start from an estimate on smaller frames (default: in predict, on large frames)",
+    )
 
 
 def load_estimator(arguments: argparse.Namespace) -> "Estimator":
     from ..inference import load
 
     keep_compiled_programs()
-    options = {"iterations": arguments.iterations, "dtype": arguments.dtype} | dict(
-        arguments.option
-    )
+    names = "iterations", "dtype", "correlation", "scale", "cascade"
+    options = {name: getattr(arguments, name) for name in names} | dict(arguments.option)
     return load(arguments.model, arguments.weights, **options)
 
 
@@ -88,17 +116,25 @@ def keep_compiled_programs() -> None:
 
 
 def check_outputs(
-    outputs: Iterable[str | Path | None], inputs: Iterable[str | Path | None]
+    outputs: Iterable[str | Path | None],
+    inputs: Iterable[str | Path | None],
+    *,
+    folders: bool = False,
 ) -> None:
     """Refuses, before any work, an output that cannot be written or would replace an input."""
-    taken = {Path(path).expanduser().resolve() for path in inputs if path}
+    taken = {_identity(Path(path).expanduser().resolve()) for path in inputs if path}
     for output in filter(None, outputs):
         if "://" in str(output):
             continue
         path = Path(output).expanduser().resolve()
-        if path in taken or (path.exists() and any(p.exists() and path.samefile(p) for p in taken)):
+        if _identity(path) in taken:
             raise FlowjaxError(f"{output} is also an input or another output. Choose another name.")
-        taken.add(path)
-        folder = next(parent for parent in path.parents if parent.exists())
-        if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
-            raise FlowjaxError(f"Cannot write a file at {output}.")
+        taken.add(_identity(path))
+        folder = next(place for place in [*[path] * folders, *path.parents] if place.exists())
+        if (path.is_dir() and not folders) or not (folder.is_dir() and os.access(folder, os.W_OK)):
+            raise FlowjaxError(f"Cannot write a {'folder' if folders else 'file'} at {output}.")
+
+
+def _identity(path: Path) -> Path | tuple[int, int]:
+    """The same for all names of one file."""
+    return (path.stat().st_dev, path.stat().st_ino) if path.exists() else path

@@ -2,7 +2,6 @@
 
 from .datasets import DATASETS, Dataset, find_pairs, get_dataset
 from .pairs import Pair, read_frames, read_mask, read_truth
-from .prefetch import prefetch
 
 __all__ = [
     "DATASETS",
@@ -10,7 +9,6 @@ __all__ = [
     "Pair",
     "find_pairs",
     "get_dataset",
-    "prefetch",
     "read_frames",
     "read_mask",
     "read_truth",

@@ -9,9 +9,9 @@ import numpy as np
 
 from ..errors import FlowjaxError
 from ..io import PathLike, as_path
+from ..io.prefetch import prefetch
 from .datasets import DATASETS, Dataset, NoPairsError, find_pairs, get_dataset
 from .pairs import File, Pair, read_frames, read_truth
-from .prefetch import prefetch
 from .prepared import FORMAT_VERSION, MASK_KINDS, prepared_folder
 from .tensorflow import import_from_extra
 

@@ -11,11 +11,13 @@ import numpy as np
 from jaxtyping import Shaped
 
 from .. import ops
-from ..data import Pair, prefetch, read_frames
+from ..data import Pair, read_frames
 from ..devices import data_parallel
 from ..inference import Estimator, warm_start_flow
-from ..inference.compilation import apply_compiled
+from ..inference.compilation import run_compiled
+from ..inference.procedure import Procedure
 from ..io.flow_formats import Flow
+from ..io.prefetch import prefetch
 from ..models import FlowOutput
 
 # Calling it waits for the flow. So the next batch starts while other threads collect this one.
@@ -77,7 +79,7 @@ def predict_in_batches(
     """Yields every pair once, in no fixed order. `batch_size` counts pairs per device."""
     split, replicated = data_parallel(jax.local_devices())
     size = batch_size * jax.local_device_count()
-    model, variables = estimator.model, jax.device_put(estimator.variables, replicated)
+    procedure, variables = estimator.procedure, jax.device_put(estimator.variables, replicated)
     runs = split_into_runs(pairs, warm_start)
     previous = {later: pair for run in runs for pair, later in itertools.pairwise(run)}
     continued = set(previous.values())
@@ -90,15 +92,17 @@ def predict_in_batches(
         if job.pair in previous:
             output, index = results.pop(previous[job.pair])
             return warm_start_flow(np.asarray(output.coarse_flow)[index])
-        return np.zeros((*(side // model.stride for side in job.frame1.shape[1:3]), 2), np.float32)
+        grid = estimator.model.grid_for(*procedure.working_size(*job.frame1.shape[1:3]))
+        return np.zeros((*grid, 2), np.float32)
 
     def on_devices(arrays: list[np.ndarray]) -> jax.Array:
         # A short batch is filled up with copies, whose results nobody reads, and compiles nothing.
         return jax.device_put(np.stack(arrays + arrays[-1:] * (size - len(arrays))), split)
 
     for batch in _batches(prefetch(read, _interleave(runs, size), 8 + 2 * size), size, previous):
-        output = apply_compiled(
-            model,
+        (output,) = run_compiled(
+            Procedure.pair,
+            procedure,
             variables,
             on_devices([job.frame1[0] for job in batch]),
             on_devices([job.frame2[0] for job in batch]),

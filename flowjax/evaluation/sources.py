@@ -3,7 +3,7 @@
 import functools
 import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,11 +14,12 @@ from numpy.typing import ArrayLike
 from tqdm import tqdm
 
 from .. import hosts, io, ops
-from ..data import Dataset, Pair, find_pairs, get_dataset, prefetch, read_frames
+from ..data import Dataset, Pair, find_pairs, get_dataset, read_frames
 from ..data.pairs import Frame
 from ..errors import FlowjaxError
 from ..inference import Estimator
 from ..io.flow_formats import Flow
+from ..io.prefetch import prefetch
 from ..models import name_of, options_of
 from .batching import PendingFlow, predict_in_batches
 from .protocols import PROTOCOLS
@@ -115,13 +116,20 @@ def _from_estimator(
         estimator.model.iterations,
     )
     estimator = estimator.with_iterations(next(count for count in counts if count is not None))
-    padding = settings.padding or protocol.padding
+    estimator = replace(estimator, cascade=bool(estimator.cascade))  # No protocol has one.
+    if estimator.cascade and settings.warm_start:
+        raise FlowjaxError("A pair starts from either the cascade or the pair before: choose one.")
+    if estimator.scale != 1 and settings.padding == "bottom":
+        raise FlowjaxError("Rescaled frames are always padded evenly: leave the padding out.")
+    padding = settings.padding or (protocol.padding if estimator.scale == 1 else "centred")
     record = {
         "model": name_of(estimator.model),
         "weights": estimator.weights,
         **options_of(estimator.model),
         "dtype": jnp.dtype(estimator.model.dtype).name,
         "padding": padding,
+        "scale": estimator.scale,
+        "cascade": estimator.cascade,
         "warm_start": settings.warm_start,
         "device": jax.local_devices()[0].device_kind,
     }

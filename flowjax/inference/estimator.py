@@ -1,7 +1,8 @@
 """A model with its weights, ready to call."""
 
 import dataclasses
-import functools
+import os
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,23 +10,25 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.typing import DTypeLike
-from jaxtyping import Array, Float
 
-from .. import ops
-from ..errors import FlowjaxError, unknown_name
+from .. import io, ops
+from ..errors import FlowjaxError, about, unknown_name
 from ..io import PathLike
 from ..models import FlowModel, FlowOutput, with_options
+from ..ops.correlation import CorrelationForm
 from ..ops.frames import Frames
 from ..weights import Variables, load_weights
-from .compilation import apply_compiled
+from .compilation import run_compiled
+from .procedure import CoarseFlow, Procedure
+from .results import Flow, Pending, TwoWayFlow
+from .warm_start import warm_start_flow
 
 _DTYPES = ("float32", "bfloat16")
-CoarseFlow = Float[np.ndarray | Array, "*batch rows columns 2"]
 
 
 @dataclass(frozen=True, eq=False)
 class Estimator:
-    """Two frames in, flow out. `load` makes one.
+    """Two frames in, flow out. `load` makes one, and explains `scale` and `cascade`.
 
     Attributes:
         model, variables: the Flax module and its pytree, for the caller's own `jit` or `grad`.
@@ -37,10 +40,16 @@ class Estimator:
     variables: Variables = field(repr=False)
     weights: str | None = None
     iterations: int | None = None
+    scale: float = 1.0
+    cascade: bool | None = None
+    procedure: Procedure = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "procedure", Procedure(self.model, self.scale, self.cascade))
 
     def __call__(
         self, frame1: Frames, frame2: Frames, *, initial_flow: CoarseFlow | None = None
-    ) -> Float[np.ndarray | Array, "*batch height width 2"]:
+    ) -> Flow:
         """Flow from `frame1` to `frame2`: a JAX array for JAX frames, otherwise a NumPy array."""
         return self.run(frame1, frame2, initial_flow=initial_flow).flow
 
@@ -53,22 +62,82 @@ class Estimator:
         all_predictions: bool = False,
     ) -> FlowOutput:
         """Like a call, with the model's whole output."""
-        apply = functools.partial(
-            apply_compiled, self.model, self.variables, all_predictions=all_predictions
-        )
-        if isinstance(frame1, jax.Array) and isinstance(frame2, jax.Array):
-            ops.check_frames(frame1, frame2)
-            return apply(frame1, frame2, initial_flow)  # Padding is part of the one program.
+        return self.start(frame1, frame2, initial_flow, all_predictions=all_predictions).output()
 
-        padding, frames1, frames2 = self.prepare(frame1, frame2)
-        batched = frame1.ndim == 4
-        if initial_flow is not None and not batched:
-            initial_flow = initial_flow[None]
-        output = apply(frames1, frames2, initial_flow)
-        if not isinstance(output.flow, jax.core.Tracer):
-            output = jax.tree.map(np.array, output)
-        output = output.crop(padding)
-        return output if batched else output.select(0)
+    def both_ways(self, frame1: Frames, frame2: Frames) -> TwoWayFlow:
+        """Forward and backward flow with their occlusion masks. Each frame is encoded once."""
+        return self.start(frame1, frame2, backward=True).two_way()
+
+    def video(
+        self,
+        frames: Iterable[Frames] | PathLike,
+        *,
+        warm_start: bool = False,
+        both_ways: bool = False,
+    ) -> Iterator[Flow | TwoWayFlow]:
+        """The flow from each frame to the next, as the frames arrive. Each is encoded once.
+
+        Args:
+            frames: any iterable, or the path of a video or a folder of frames.
+            warm_start: start each pair from the flow of the one before.
+            both_ways: yield what `both_ways` returns.
+        """
+        given = io.read_frames(frames) if isinstance(frames, str | os.PathLike) else frames
+        for pending in self.stream(given, warm_start=warm_start, backward=both_ways):
+            yield pending.two_way() if both_ways else pending.output().flow
+
+    def start(
+        self,
+        frame1: Frames,
+        frame2: Frames,
+        initial_flow: CoarseFlow | None = None,
+        *,
+        all_predictions: bool = False,
+        backward: bool = False,
+    ) -> Pending:
+        """Sets the device to work on a pair, and returns at once."""
+        padding, batched = None, True
+        if isinstance(frame1, jax.Array) and isinstance(frame2, jax.Array):
+            ops.check_frames(frame1, frame2)  # Their padding is part of the one program.
+        else:
+            batched = np.ndim(frame1) == 4
+            padding, frame1, frame2 = self.prepare(frame1, frame2)
+            if initial_flow is not None and not batched:
+                initial_flow = initial_flow[None]
+        arguments = self.variables, frame1, frame2, initial_flow
+        flags: dict[str, Any] = {"all_predictions": all_predictions, "backward": backward}
+        return Pending(
+            run_compiled(Procedure.pair, self.procedure, *arguments, **flags), padding, batched
+        )
+
+    def stream(
+        self,
+        frames: Iterable[Frames],
+        *,
+        warm_start: bool = False,
+        backward: bool = False,
+        previous_flow: CoarseFlow | None = None,
+    ) -> Iterator[Pending]:
+        """`start` for each frame and the next. `previous_flow` carries a warm start on."""
+        last, encoded = None, None
+        for number, frame in enumerate(frames):
+            if isinstance(frame, np.ndarray):
+                frame = frame.copy()  # A camera's loop reuses its buffer.
+            with about(f"Frames {max(number - 1, 0)} and {number}"):
+                padding, before, after = self.prepare(frame if last is None else last, frame)
+            if last is not None:
+                if encoded is None:
+                    (encoded,) = run_compiled(
+                        Procedure.encode, self.procedure, self.variables, before
+                    )
+                start = None if previous_flow is None else warm_start_flow(previous_flow)
+                arguments = self.variables, after, encoded, start
+                encoded, outputs = run_compiled(
+                    Procedure.step, self.procedure, *arguments, backward=backward
+                )
+                previous_flow = outputs[0].coarse_flow if warm_start else None
+                yield Pending(outputs, padding, frame.ndim == 4, isinstance(frame, np.ndarray))
+            last = frame
 
     def prepare(
         self, frame1: Frames, frame2: Frames, padding: ops.PaddingMode = "centred"
@@ -84,7 +153,9 @@ class Estimator:
         frames: list[Any] = [ops.to_rgb_batch(frame) for frame in (frame1, frame2)]
         frames = [f.astype(np.float32) if f.dtype == np.float64 else f for f in frames]
         _, height, width, _ = frames[0].shape
-        margins = ops.Padding.to_multiple(height, width, self.model.stride, padding)
+        margins = self.model.padding_for(height, width, padding)
+        if self.scale != 1:  # Resizing comes first, on the device.
+            margins = ops.Padding(0, 0, 0, 0)
         return margins, margins.pad(frames[0]), margins.pad(frames[1])
 
     def with_iterations(self, iterations: int) -> "Estimator":
@@ -98,6 +169,9 @@ def load(
     *,
     iterations: int | None = None,
     dtype: DTypeLike | None = None,
+    correlation: CorrelationForm = "auto",
+    scale: float = 1.0,
+    cascade: bool | None = None,
     allow_untrained: bool = False,
     **options: Any,
 ) -> Estimator:
@@ -110,11 +184,17 @@ def load(
             By default, the model's published checkpoint, which is downloaded once.
         iterations: refinement steps. By default 12, and in evaluation each benchmark's own count.
         dtype: "float32" (the default) or "bfloat16", for convolutions and matrix products.
+        correlation: "dense", "tiled" (the same result in linear memory), or "auto" to pick by size.
+        scale: resize the frames by this factor for the model. The flow keeps the frames' own size.
+        cascade: start from an estimate on smaller frames, which finds larger motion. By default,
+            on large frames and outside evaluation.
         allow_untrained: accept weights that leave part of the model untrained.
         **options: fields of the model, such as `strips=4`.
     """
     if iterations is not None:
         options["iterations"] = iterations
+    if correlation != "auto":
+        options["correlation"] = correlation
     if dtype is not None:
         name = dtype if isinstance(dtype, str) else jnp.dtype(dtype).name
         if name not in _DTYPES:
@@ -123,4 +203,4 @@ def load(
     module, variables, source = load_weights(
         model, weights, options, allow_untrained=allow_untrained
     )
-    return Estimator(module, jax.device_put(variables), source, iterations)
+    return Estimator(module, jax.device_put(variables), source, iterations, scale, cascade)

@@ -1,5 +1,6 @@
-"""Flow files and images."""
+"""Flow files, images and video."""
 
+from .clips import read_frames
 from .files import PathLike, append, as_path, write_whole
 from .flow import decode_flow, encode_flow, read_flow, write_flow
 from .flow_formats import FLOW_FORMATS
@@ -16,6 +17,7 @@ __all__ = [
     "encode_flow",
     "encode_image",
     "read_flow",
+    "read_frames",
     "read_image",
     "write_flow",
     "write_image",

@@ -1,7 +1,9 @@
 """Local and remote paths, and writing a file whole or not at all."""
 
+import contextlib
 import os
 import uuid
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -27,9 +29,16 @@ def write_whole(path: PathLike, content: bytes) -> None:
     if not isinstance(target, Path):
         target.write_bytes(content)  # An object store shows an object only once it is complete.
         return
+    with replacing(target) as partial:
+        partial.write_bytes(content)
+
+
+@contextlib.contextmanager
+def replacing(target: Path) -> Iterator[Path]:
+    """A name to write to, which becomes `target` if all goes well."""
     partial = target.resolve().with_name(f".{uuid.uuid4().hex}.partial")
     try:
-        partial.write_bytes(content)
+        yield partial
         partial.replace(target.resolve())
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(target)) from None

@@ -64,7 +64,8 @@ def encode_each(
     encoder: Encoder, *frames: Float[Array, "batch height width 3"], train: bool
 ) -> list[FeatureMap]:
     """Several batches through one encoder without batch norm."""
-    if train or encoder.is_initializing():  # A loop would copy all that the backward pass needs.
+    # In training, a loop would copy all that the backward pass needs.
+    if train or encoder.is_initializing() or len(frames) == 1:
         return [encoder(batch, train=train) for batch in frames]
     # As a loop, the encoder is traced and compiled once.
     scan = nn.scan(

@@ -1,7 +1,7 @@
 """Recurrent refinement of flow: one scan, so compile time does not grow with the iterations."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import flax.linen as nn
 import jax
@@ -9,12 +9,13 @@ from jax.ad_checkpoint import checkpoint_name
 from jaxtyping import Array, Float
 
 from .. import ops
+from ..ops.correlation import Kept
 from ..ops.types import FeatureMap
 from .conv import COSTLY, recomputed
 from .gru import ConvGRU
 from .heads import CoarseFlow, FineFlow
 
-_Carry = tuple[FeatureMap, CoarseFlow]
+_Carry = tuple[FeatureMap, CoarseFlow, Kept | None]
 
 
 class Refinement(nn.Module):
@@ -28,7 +29,7 @@ class Refinement(nn.Module):
 
     def __call__(
         self,
-        lookup: Callable[[Float[Array, "batch height width 2"]], FeatureMap],
+        lookup: ops.BatchLookup,
         state: FeatureMap,
         context: FeatureMap,
         flow: CoarseFlow,
@@ -39,21 +40,22 @@ class Refinement(nn.Module):
     ) -> tuple[FineFlow, CoarseFlow, Float[Array, "iterations batch _height _width 2"] | None]:
         """Returns the last flow, upsampled and coarse, and on request every iteration's.
 
-        `lookup` maps each pixel's (x, y) target in frame 2 to its correlation scores. `train`
-        detaches the flow between iterations.
+        `train` detaches the flow between iterations.
         """
         grid = ops.pixel_grid(*flow.shape[1:3])
         context_terms = [gru.context_terms(context) for gru in self.grus]
 
         def step(layers: "Refinement", carry: _Carry, _: None) -> tuple[_Carry, FineFlow | None]:
-            state, flow = carry
+            state, flow, kept = carry
             if train:
                 flow = jax.lax.stop_gradient(flow)
-            motion = layers.motion_encoder(checkpoint_name(lookup(grid + flow), COSTLY), flow)
+            scores, products = lookup.reusing(kept, grid + flow)
+            motion = layers.motion_encoder(checkpoint_name(scores, COSTLY), flow)
             for gru, terms in zip(layers.grus, context_terms, strict=True):
                 state = gru(state, motion, terms)
             flow = flow + layers.flow_head(state)
-            return (state, flow), layers.upsampler(flow, state) if all_predictions else None
+            prediction = layers.upsampler(flow, state) if all_predictions else None
+            return (state, flow, kept and products), prediction
 
         scan = nn.scan(
             recomputed(step, train=train, everything=self.rematerialise, prevent_cse=False),
@@ -67,6 +69,8 @@ class Refinement(nn.Module):
             # that the iterations' gradients add up in float32.
             cast = functools.partial(jax.tree.map, lambda weight: weight.astype(context.dtype))
             scan = nn.map_variables(scan, "params", cast)
-        (state, flow), predictions = scan(self, (state, flow), None)
+        # Recomputing would store the kept products of every iteration.
+        kept = None if train or self.rematerialise else lookup.nothing_kept()
+        (state, flow, _), predictions = scan(self, (state, flow, kept), None)
         fine_flow = self.upsampler(flow, state) if predictions is None else predictions[-1]
         return fine_flow, flow, predictions

@@ -1,6 +1,6 @@
 """Models, as Flax Linen modules."""
 
-from .base import FlowModel, FlowOutput
+from .base import EncodedFrame, FlowModel, FlowOutput
 from .raft import RAFT
 from .region_raft import RegionRAFT
 from .registry import MODELS, create, name_of, options_of, with_options
@@ -8,6 +8,7 @@ from .registry import MODELS, create, name_of, options_of, with_options
 __all__ = [
     "MODELS",
     "RAFT",
+    "EncodedFrame",
     "FlowModel",
     "FlowOutput",
     "RegionRAFT",

@@ -2,16 +2,17 @@
 
 import functools
 from dataclasses import dataclass
+from typing import ClassVar
 
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from .. import layers, ops
 from ..layers.conv import Norm
+from ..ops.correlation import CorrelationForm, check_form
 from ..ops.types import FeatureMap
-from .base import FlowModel, FlowOutput
+from .base import FlowModel, FlowOutput, FrameFeatures
 
 
 @dataclass(frozen=True)
@@ -69,10 +70,18 @@ class RAFT(FlowModel):
     Attributes:
         small: the paper's model of 1.0 million parameters, instead of 5.3 million.
         freeze_batch_norm: keep the stored statistics in training too, as fine-tuning does.
+        correlation: "dense", "tiled" (the same scores in linear memory), or "auto" to pick by size.
     """
 
     small: bool = False
     freeze_batch_norm: bool = False
+    correlation: CorrelationForm = "auto"
+
+    cascades_by_default: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        check_form(self.correlation)
+        super().__post_init__()
 
     @property
     def architecture(self) -> _Architecture:
@@ -108,28 +117,34 @@ class RAFT(FlowModel):
     def initial_state(self, encoded: FeatureMap) -> FeatureMap:
         return jnp.tanh(encoded)
 
+    def frame_features(
+        self, *frames: Float[Array, "batch height width 3"], train: bool
+    ) -> list[FrameFeatures]:
+        scaled = [(2 * batch - 1).astype(self.dtype) for batch in frames]
+        features = layers.encode_each(self.feature_encoder, *scaled, train=train)
+        return list(map(FrameFeatures, scaled, features))
+
     def estimate(
         self,
-        frames1: Float[Array, "batch height width 3"],
-        frames2: Float[Array, "batch height width 3"],
+        first: FrameFeatures,
+        second: FrameFeatures,
         initial_flow: Float[Array, "batch rows columns 2"],
         *,
         all_predictions: bool,
         train: bool,
     ) -> FlowOutput:
         sizes = self.architecture
-        frames1, frames2 = ((2 * frames - 1).astype(self.dtype) for frames in (frames1, frames2))
-        encoded = self.context_encoder(frames1, train=train)
+        encoded = self.context_encoder(first.frames, train=train)
         state, context = jnp.split(encoded, [sizes.state], axis=-1)
-        features1, features2 = layers.encode_each(
-            self.feature_encoder, frames1, frames2, train=train
+        lookup = ops.BatchLookup.of(
+            first.features,
+            second.features,
+            self.correlation_weights(),
+            radius=sizes.radius,
+            form=self.correlation,
         )
-        pyramid = jax.vmap(ops.correlate, in_axes=(0, 0, None))(
-            features1, features2, self.correlation_weights()
-        )
-        lookup = jax.vmap(functools.partial(ops.lookup, radius=sizes.radius))
         flow, coarse_flow, predictions = self.refinement(
-            functools.partial(lookup, pyramid),
+            lookup,
             self.initial_state(state),
             nn.relu(context),
             initial_flow,

@@ -33,6 +33,9 @@ class Padding:
         top = rows // 2 if mode == "centred" else 0
         return cls(top, rows - top, columns // 2, columns - columns // 2)
 
+    def padded_size(self, height: int, width: int) -> tuple[int, int]:
+        return self.top + height + self.bottom, self.left + width + self.right
+
     def pad(self, images: Images) -> Images:
         """Repeats the edge pixels."""
         widths = [(self.top, self.bottom), (self.left, self.right), (0, 0)]

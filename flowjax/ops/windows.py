@@ -1,7 +1,7 @@
-"""Bilinear samples of a square window at each level of a pyramid, with a pyramid for every point.
+"""Square windows of maps, with a map for every point.
 
-Both forms give the same values. Taps outside a map count as zero, and x is a window's slow index,
-as RAFT's checkpoints expect.
+All taps of a window share one fractional offset, so sampling cuts one patch at whole pixels and
+blends it. Taps outside a map count as zero, and x is the slow index, as RAFT's checkpoints expect.
 """
 
 import functools
@@ -14,55 +14,61 @@ from jaxtyping import Array, Float, Int
 
 from .convolution import EXACT
 
-Levels = Sequence[Float[Array, "points _height _width"]]
+Maps = Float[Array, "points _height _width"]
+Corners = Int[Array, "points 2"]
+Patches = Float[Array, "points side side"]
 Centres = Float[Array, "points levels 2"]
-Windows = Float[Array, "points levels side side"]
+Windows = Float[Array, "points levels taps taps"]
 
 
-def sample_windows(levels: Levels, centres: Centres, radius: int) -> Windows:
+def sample_windows(levels: Sequence[Maps], centres: Centres, radius: int) -> Windows:
     """Samples `levels[l][i]` at the (x, y) `centres[i, l]` plus whole offsets up to `radius`."""
-    # A tiny frame's coarsest maps are empty. One zero reads the same, and can be indexed.
-    levels = [maps if maps.size else jnp.zeros((len(maps), 1, 1), maps.dtype) for maps in levels]
+    corners = patch_corners(centres, radius)
+    patches = [cut_patches(maps, corners[:, i], 2 * radius + 2) for i, maps in enumerate(levels)]
+    return blend_patches(patches, centres)
+
+
+def patch_corners(centres: Centres, radius: int) -> Int[Array, "points levels 2"]:
+    """The first pixel of the patch, 2 radius + 2 across, that each window needs."""
+    return jnp.floor(centres).clip(-(2**20), 2**20).astype(jnp.int32) - radius
+
+
+def blend_patches(patches: Sequence[Patches], centres: Centres) -> Windows:
+    """Each level's patches, cut at `patch_corners`, as bilinear samples."""
+    # Fused into the blend, each value would be gathered four times.
+    patch = lax.optimization_barrier(jnp.stack(patches, axis=1))
+    right, down = jnp.moveaxis(centres - jnp.floor(centres), -1, 0)[..., None, None]
+    patch = (1 - right) * patch[..., :-1, :] + right * patch[..., 1:, :]
+    return ((1 - down) * patch[..., :-1] + down * patch[..., 1:]).astype(patches[0].dtype)
+
+
+def cut_patches(maps: Maps, corners: Corners, side: int) -> Patches:
+    """`side` pixels of each map, to the right of and below its (x, y) corner."""
+    if not maps.size:  # A tiny frame's coarsest maps.
+        return jnp.zeros_like(maps, shape=(len(maps), side, side))
     return lax.platform_dependent(
-        levels,
-        centres,
-        tpu=functools.partial(windows_by_products, radius=radius),
-        default=functools.partial(windows_by_gather, radius=radius),
+        maps,
+        corners,
+        tpu=functools.partial(cut_by_products, side=side),
+        default=functools.partial(cut_by_gather, side=side),
     )
 
 
-def windows_by_gather(levels: Levels, centres: Centres, radius: int) -> Windows:
-    """All taps of a window share one fractional offset, so this reads one patch and blends it."""
-
-    def read(scores: Float[Array, "height width"], corner: Int[Array, " 2"]) -> Float[Array, "n n"]:
+def cut_by_gather(maps: Maps, corners: Corners, side: int) -> Patches:
+    def cut(scores: Float[Array, "height width"], corner: Int[Array, " 2"]) -> Float[Array, "n n"]:
         height, width = scores.shape
-        x, y = corner[:, None] + jnp.arange(-radius, radius + 2)
+        x, y = corner[:, None] + jnp.arange(side)
         x, y = x[:, None], y[None]
         patch = scores.ravel().at[y * width + x].get(mode="clip", wrap_negative_indices=False)
         return jnp.where((x >= 0) & (x < width) & (y >= 0) & (y < height), patch, 0)
 
-    corners = jnp.floor(centres)
-    patches = [jax.vmap(read)(m, corners[:, i].astype(jnp.int32)) for i, m in enumerate(levels)]
-    # Fused into the blend, each value would be gathered four times.
-    patch = lax.optimization_barrier(jnp.stack(patches, axis=1))
-    right, down = jnp.moveaxis(centres - corners, -1, 0)[..., None, None]
-    patch = (1 - right) * patch[..., :-1, :] + right * patch[..., 1:, :]
-    return ((1 - down) * patch[..., :-1] + down * patch[..., 1:]).astype(levels[0].dtype)
+    return jax.vmap(cut)(maps, corners)
 
 
-def windows_by_products(levels: Levels, centres: Centres, radius: int) -> Windows:
-    """Multiplies each map by two interpolation matrices. It reads more, but needs no gather."""
-
-    def weights(centre: Float[Array, " points"], size: int) -> Float[Array, "points side size"]:
-        corner = jnp.floor(centre)[:, None, None]
-        fraction = centre[:, None, None] - corner
-        step = jnp.arange(size) - jnp.arange(-radius, radius + 1)[:, None] - corner
-        return ((step == 0) * (1 - fraction) + (step == 1) * fraction).astype(levels[0].dtype)
-
-    windows = []
-    for i, maps in enumerate(levels):
-        across = weights(centres[:, i, 0], maps.shape[2])
-        down = weights(centres[:, i, 1], maps.shape[1])
-        columns = jnp.einsum("pix,pyx->piy", across, maps, precision=EXACT)
-        windows.append(jnp.einsum("piy,pjy->pij", columns, down, precision=EXACT))
-    return jnp.stack(windows, axis=1)
+def cut_by_products(maps: Maps, corners: Corners, side: int) -> Patches:
+    """Multiplies each map by two selection matrices. It reads more, but needs no gather."""
+    x, y = corners.T[..., None] + jnp.arange(side)
+    across = jax.nn.one_hot(x, maps.shape[2], dtype=maps.dtype)
+    down = jax.nn.one_hot(y, maps.shape[1], dtype=maps.dtype)
+    columns = jnp.einsum("pix,pyx->piy", across, maps, precision=EXACT)
+    return jnp.einsum("piy,pjy->pij", columns, down, precision=EXACT)

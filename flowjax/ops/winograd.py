@@ -18,6 +18,8 @@ from .types import FeatureMap, Kernel
 # errors stay under 1e-5 of the output's spread.
 TILES = {(3, 3): (4, 4), (1, 5): (1, 8), (5, 1): (8, 1)}
 _POINTS = (0, 1, -1, 1 / 2, -2, 2, -1 / 2, 3 / 4, -4 / 3, 4, -1 / 4)
+# In input and output values: a map above the first goes in bands of the second, to stay in cache.
+_WHOLE_VALUES, _BAND_VALUES = 2**22, 2**19
 
 
 class _Transforms(NamedTuple):
@@ -40,19 +42,24 @@ def _transforms(tile: int, taps: int) -> _Transforms:
     return _Transforms(*(matrix.astype(np.float32) for matrix in matrices))
 
 
-def _tile_elements(x: Float[Array, "..."], axis: int, of: _Transforms) -> list[Float[Array, "..."]]:
-    """The first, second, ... element of each of the overlapping tiles along `axis`."""
+def _transform_by_product(
+    x: FeatureMap, axis: int, of: _Transforms
+) -> Float[Array, "points batch _y _x channels"]:
+    """Transforms the overlapping tiles along `axis` into a new axis of points."""
     tile, points = of.output.shape
-    span = x.shape[axis] - points + 1
-    return [lax.slice_in_dim(x, i, i + span, tile, axis) for i in range(points)]
+    elements = np.arange(points)[:, None] + np.arange(0, x.shape[axis] - points + 1, tile)
+    tiles = jnp.moveaxis(jnp.take(x, elements, axis, mode="clip"), axis, 0)
+    return jnp.tensordot(of.signal, tiles, 1)
 
 
-def _transform_signal(
-    x: Float[Array, "..."], axis: int, of: _Transforms, *, into: int
-) -> Float[Array, "..."]:
-    """Transforms the tiles along `axis` into a new axis of points, in one loop without copies."""
-    elements = _tile_elements(lax.expand_dims(x, [into]), axis, of)
-    columns = of.signal.T.reshape(len(elements), -1, *[1] * (x.ndim - into))
+def _transform_by_loop(
+    x: Float[Array, "p batch y width channels"], of: _Transforms
+) -> Float[Array, "p points batch y x channels"]:
+    """The same along the width, in one loop without copies."""
+    tile, points = of.output.shape
+    span = x.shape[3] - points + 1
+    elements = (lax.slice_in_dim(x[:, None], i, i + span, tile, 4) for i in range(points))
+    columns = of.signal.T[..., None, None, None, None]
     return functools.reduce(jnp.add, map(jnp.multiply, columns, elements))
 
 
@@ -68,21 +75,22 @@ def _outer(
     return np.einsum("ab,cd->acbd", down, across)
 
 
+def _pad(x: FeatureMap, size: tuple[int, ...], rows: int) -> FeatureMap:
+    """The convolution's zeros, and enough more to fill whole tiles and a multiple of `rows`."""
+    top, left = size[0] // 2, size[1] // 2
+    bottom, right = top + -x.shape[1] % rows, left + -x.shape[2] % TILES[size[0], size[1]][1]
+    return jnp.pad(x, [(0, 0), (top, bottom), (left, right), (0, 0)])
+
+
 def _transform_input(
     x: FeatureMap, size: tuple[int, ...]
 ) -> Float[Array, "p q batch y x channels"]:
-    """Pads `x`, and evaluates each tile (y, x) at each point (p, q)."""
+    """Evaluates each tile (y, x) of a padded map at each point (p, q)."""
     down, across = _axes(size)
-    top, left = size[0] // 2, size[1] // 2
-    bottom, right = top + -x.shape[1] % len(down.output), left + -x.shape[2] % len(across.output)
-    x = jnp.pad(x, [(0, 0), (top, bottom), (left, right), (0, 0)])
-    if top and left:
-        # A matrix product, since XLA would fuse a second loop with the columns', and the fused one
-        # would read a whole tile for every value that it writes.
-        x = jnp.tensordot(down.signal, jnp.stack(_tile_elements(x, -3, down)), 1)
-    else:
-        x = _transform_signal(x, -3, down, into=0)
-    return _transform_signal(x, -2, across, into=1)
+    if size[0] == 1:
+        return _transform_by_product(x, 2, across)[None]
+    # Two loops would be fused into one that reads a whole tile for every value that it writes.
+    return _transform_by_loop(_transform_by_product(x, 1, down), across)
 
 
 def winograd_convolve(x: FeatureMap, kernel: Kernel) -> FeatureMap:
@@ -90,11 +98,25 @@ def winograd_convolve(x: FeatureMap, kernel: Kernel) -> FeatureMap:
     batch, height, width, _ = x.shape
     down, across = _axes(kernel.shape)
     kernels = jnp.tensordot(_outer(down.kernel, across.kernel), kernel, 2)
-    products = jnp.einsum("pqbyxc,pqcd->pqbyxd", _transform_input(x, kernel.shape), kernels)
-    tiles = jnp.tensordot(_outer(down.output, across.output), products, 2)
-    tiles = jnp.einsum("ijbyxd->byixjd", tiles)  # i and j count within a tile.
-    padded_height = tiles.shape[1] * tiles.shape[2]
-    return tiles.reshape(batch, padded_height, -1, kernel.shape[3])[:, :height, :width]
+
+    def convolve_band(band: FeatureMap) -> FeatureMap:
+        products = jnp.einsum("pqbyxc,pqcd->pqbyxd", _transform_input(band, kernel.shape), kernels)
+        tiles = jnp.tensordot(_outer(down.output, across.output), products, 2)
+        tiles = jnp.einsum("ijbyxd->byixjd", tiles)  # i and j count within a tile.
+        return tiles.reshape(batch, rows, -1, kernel.shape[3])
+
+    tile_rows = -(-height // len(down.output))
+    values = batch * height * width * sum(kernel.shape[2:])
+    bands = min(-(-values // _BAND_VALUES), tile_rows) if values > _WHOLE_VALUES else 1
+    rows = -(-tile_rows // bands) * len(down.output)
+    x = _pad(x, kernel.shape, rows)
+    if bands == 1:
+        return convolve_band(x)[:, :height, :width]
+    y = lax.map(
+        lambda top: convolve_band(lax.dynamic_slice_in_dim(x, top, rows + len(kernel) - 1, 1)),
+        jnp.arange(0, height, rows),
+    )
+    return y.swapaxes(0, 1).reshape(batch, -1, *y.shape[3:])[:, :height, :width]
 
 
 def winograd_kernel_gradient(x: FeatureMap, cotangent: FeatureMap, size: tuple[int, ...]) -> Kernel:
@@ -109,6 +131,6 @@ def winograd_kernel_gradient(x: FeatureMap, cotangent: FeatureMap, size: tuple[i
     products = jnp.einsum("ijpq,byixjd->pqbyxd", _outer(down.output, across.output), tiles)
     # With one axis of points and one of tiles, XLA multiplies the operands without transposing.
     points = products.shape[0] * products.shape[1]
-    inputs = _transform_input(x, size).reshape(points, -1, x.shape[3])
+    inputs = _transform_input(_pad(x, size, tile_height), size).reshape(points, -1, x.shape[3])
     kernels = jnp.einsum("ptc,ptd->pcd", inputs, products.reshape(points, -1, outputs))
     return jnp.tensordot(_outer(down.kernel.T, across.kernel.T).reshape(*size[:2], -1), kernels, 1)

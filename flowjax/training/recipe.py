@@ -6,9 +6,11 @@ from typing import Any, Literal
 from ..data.pipeline import DataSource
 from ..data.synthetic import SceneOptions
 from ..errors import FlowjaxError
+from ..ops.correlation import CorrelationForm
 
 # A run may be resumed with other values of these: they leave the weights as they would be.
 FREE_FIELDS = {
+    "correlation",
     "data_dir",
     "log_every",
     "save_every",
@@ -55,6 +57,8 @@ class Recipe:
     validate_every: int = 5000
     save_every: int = 1000
     log_every: int = 100
+
+    correlation: CorrelationForm = "auto"
 
     def __post_init__(self) -> None:
         counts = "iterations", "steps", "batch_size", "accumulate", "max_skipped"

@@ -60,7 +60,7 @@ class Validator:
         return scores
 
     def _mean_errors(self, variables: Variables, batch: Batch) -> Array:
-        flow = Estimator(self._model, variables)(batch.frames1, batch.frames2)
+        flow = Estimator(self._model, variables, cascade=False)(batch.frames1, batch.frames2)
         return jnp.stack(
             [endpoint_error(jnp.asarray(flow), batch.flow).mean(), flow_length(batch.flow).mean()]
         )
@@ -68,7 +68,7 @@ class Validator:
     def picture(self, variables: Variables, batch: Batch) -> UInt8[np.ndarray, "height width 3"]:
         """This host's first pair: frame 1, the true flow and the predicted one, on one scale."""
         pair = jax.tree.map(lambda rows: np.asarray(rows.addressable_data(0))[0], batch)
-        flow = Estimator(self._model, variables)(pair.frames1, pair.frames2)
+        flow = Estimator(self._model, variables, cascade=False)(pair.frames1, pair.frames2)
         known = np.ones(flow.shape[:2], bool)
         valid = np.hstack([known if pair.valid is None else pair.valid, known])
         frame = np.asarray(ops.to_unit_range(ops.to_rgb_batch(pair.frames1)))[0].clip(0, 1)

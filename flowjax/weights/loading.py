@@ -24,7 +24,7 @@ from .weights_file import is_safetensors, read_safetensors
 DEFAULT_MODEL = "raft"
 RUN_WEIGHTS = "weights.safetensors"  # In a training run's folder.
 # These change how a model runs, not what its weights mean.
-_RUN_OPTIONS = {"iterations", "dtype", "rematerialise", "freeze_batch_norm"}
+_RUN_OPTIONS = {"iterations", "dtype", "rematerialise", "correlation", "freeze_batch_norm"}
 
 
 def load_weights(

@@ -27,7 +27,7 @@ class StoredWeights:
 def save_weights(path: PathLike, model: FlowModel, variables: Variables) -> None:
     """Writes a file from which `flowjax.load(weights=path)` rebuilds the model."""
     tensors = match_tensors(flatten(variables), variable_shapes(model), name_of(model))
-    options = {name: value for name, value in options_of(model).items() if name != "dtype"}
+    options = {k: v for k, v in options_of(model).items() if k not in ("dtype", "correlation")}
     description = {"format_version": FORMAT_VERSION, "model": name_of(model), "options": options}
     # safetensors writes an array's memory as it lies, whatever its strides.
     tensors = {name: np.asarray(tensor, order="C") for name, tensor in tensors.items()}
