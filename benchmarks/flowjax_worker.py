@@ -21,9 +21,14 @@ from flowjax.training.trainer import training_model
 Job = tuple[Callable[[], object], Callable[[str], int], Callable[[], dict[str, float]]]
 
 
+def model_options(case: Case) -> dict[str, int]:
+    return {"levels": 6} if case.model == "spynet" else {}  # As many as BasicSR runs.
+
+
 def inference(case: Case) -> Job:
     # Untrained region-weighted models have strip factors of 0.88, so the weighting is really run.
-    estimate = flowjax.load(case.model, "random", iterations=case.iterations, dtype=case.dtype)
+    options = {"iterations": case.iterations, "dtype": case.dtype} | model_options(case)
+    estimate = flowjax.load(case.model, "random", **options)
     frames = jax.block_until_ready(jax.device_put(case.frames()))
 
     def operations(dtype: str) -> int:
@@ -37,7 +42,12 @@ def inference(case: Case) -> Job:
 def training(case: Case) -> Job:
     crop = case.height, case.width
     recipe = Recipe(
-        case.model, iterations=case.iterations, dtype=case.dtype, crop=crop, batch_size=case.batch
+        case.model,
+        model_options(case),
+        iterations=case.iterations,
+        dtype=case.dtype,
+        crop=crop,
+        batch_size=case.batch,
     )
     model, (split, replicated) = training_model(recipe), data_parallel(jax.local_devices()[:1])
     state = TrainState.create(recipe, flowjax.load(model, "random").variables)

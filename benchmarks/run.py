@@ -1,4 +1,4 @@
-"""Times flowjax and torchvision in turns, on whatever device is present.
+"""Times flowjax and the PyTorch versions in turns, on whatever device is present.
 
 Every contender lives in a process of its own, so that its memory is its own, and waits while the
 others run. docs/performance.md has the method and the figures.
@@ -20,13 +20,14 @@ from tabulate import tabulate
 from worker import Case
 
 from flowjax import read_image
+from flowjax.models import create
 
 HERE = Path(__file__).resolve().parent
 
 
 class Contender:
     def __init__(self, case: Case, python: str, environment: dict[str, str]) -> None:
-        script = HERE / ("flowjax_worker.py" if case.mode == "flowjax" else "torchvision_worker.py")
+        script = HERE / ("flowjax_worker.py" if case.mode == "flowjax" else "peer_worker.py")
         self.case, self.facts, self.times = case, dict[str, Any](), list[float]()
         self.process = subprocess.Popen(
             [python, script, case.to_json()],
@@ -58,7 +59,12 @@ class Contender:
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--models", nargs="+", default=["raft", "region-raft", "raft-small"])
+    parser.add_argument(
+        "--models",
+        nargs="+",
+        default=["raft", "region-raft", "raft-small"],
+        help="each as NAME or NAME:ITERATIONS",
+    )
     parser.add_argument(
         "--peers", nargs="*", default=["eager", "compiled"], choices=["eager", "compiled"]
     )
@@ -67,14 +73,14 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("--frames", nargs=2, help="two images, resized (default: noise)")
     parser.add_argument("--batch", type=int, default=1)
-    parser.add_argument("--iterations", type=int, default=12)
+    parser.add_argument("--iterations", type=int, help="(default: each model's own)")
     parser.add_argument("--dtype", default="float32", choices=["float32", "bfloat16"])
     parser.add_argument("--training", action="store_true", help="time a whole training step")
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument(
         "--peer-python",
         default=os.environ.get("FLOWJAX_PEER_PYTHON", sys.executable),
-        help="a Python that has torchvision (default: $FLOWJAX_PEER_PYTHON, or this one)",
+        help="a Python that has the peers (default: $FLOWJAX_PEER_PYTHON, or this one)",
     )
     parser.add_argument(
         "--compile-together", action="store_true", help="saves time where there are cores to spare"
@@ -89,7 +95,8 @@ def table(contenders: list[Contender], rate: float) -> str:
         case, facts, seconds = contender.case, contender.facts, min(contender.times)
         row = {
             "model": case.model,
-            "run by": case.mode if case.mode == "flowjax" else f"torchvision {case.mode}",
+            "iterations": case.iterations,
+            "run by": case.mode if case.mode == "flowjax" else f"{case.peer} {case.mode}",
             "best ms": f"{seconds * 1e3:.1f}",
             "median ms": f"{statistics.median(contender.times) * 1e3:.1f}",
             "peak GB": f"{facts['peak_bytes'] / 1e9:.2f}",
@@ -121,18 +128,21 @@ def main(arguments: argparse.Namespace, empty_cache: str) -> None:
     if frames_file:
         np.save(frames_file, [enlarged(read_image(f), arguments.size) for f in arguments.frames])
 
-    peer_models = dict.fromkeys(model.removeprefix("region-") for model in arguments.models)
-    entries = [("flowjax", model) for model in arguments.models]
-    entries += [(mode, model) for model in peer_models for mode in arguments.peers]
+    models = {}
+    for name, _, count in (text.partition(":") for text in arguments.models):
+        models[name] = int(count or arguments.iterations or create(name).iterations)
+    peer_models = {model.removeprefix("region-"): count for model, count in models.items()}
+    entries = [("flowjax", *entry) for entry in models.items()]
+    entries += [(mode, *entry) for entry in peer_models.items() for mode in arguments.peers]
     contenders = []
-    for mode, model in entries:
+    for mode, model, iterations in entries:
         case = Case(
             mode,
             model,
             arguments.dtype,
             *arguments.size,
             arguments.batch,
-            arguments.iterations,
+            iterations,
             arguments.training,
             frames_file,
         )
@@ -151,8 +161,8 @@ def main(arguments: argparse.Namespace, empty_cache: str) -> None:
 
     setups = dict.fromkeys(f"{c.facts['versions']} on {c.facts['device']}" for c in contenders)
     print(
-        f"{'x'.join(map(str, arguments.size))}, batch {arguments.batch}, {arguments.iterations} "
-        f"iterations, {arguments.dtype}; {'; '.join(setups)}; {os.cpu_count()} cores; "
+        f"{'x'.join(map(str, arguments.size))}, batch {arguments.batch}, "
+        f"{arguments.dtype}; {'; '.join(setups)}; {os.cpu_count()} cores; "
         f"matrix products at {rate / 1e9:,.0f} GFLOP/s\n\n{table(contenders, rate)}"
     )
 

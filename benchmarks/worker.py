@@ -12,7 +12,7 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Case:
-    """One contender on one job. `mode` is "flowjax", or torchvision's "eager" or "compiled"."""
+    """One contender on one job. `mode` is "flowjax", or the peer's "eager" or "compiled"."""
 
     mode: str
     model: str
@@ -23,6 +23,12 @@ class Case:
     iterations: int
     training: bool = False
     frames_file: str | None = None
+
+    @property
+    def peer(self) -> str:
+        if self.model == "spynet":
+            return "basicsr"
+        return "ptlflow" if self.model.startswith(("dip", "sea-raft")) else "torchvision"
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))
@@ -51,7 +57,8 @@ def serve(
         return time.perf_counter() - start
 
     first = timed()
-    timed()
+    if first < 10:  # Beyond that, what a second call still warms up is lost in the time.
+        timed()
     reply(first_call=first, **facts)
     for _ in sys.stdin:
         times = [timed()]

@@ -1,4 +1,4 @@
-"""RAFT's colour augmentation, on the device."""
+"""RAFT's and SPyNet's colour augmentation, on the device."""
 
 import jax
 import jax.numpy as jnp
@@ -8,6 +8,10 @@ from jaxtyping import Array, Bool, Float
 Frame = Float[Array, "3 height width"]
 
 BRIGHTNESS, CONTRAST, SATURATION, HUE = range(4)
+# As columns: the principal axes of ImageNet's RGB values, times their eigenvalues.
+_IMAGENET_COLOUR_AXES = np.array(
+    [[-0.5675, 0.7192, 0.4009], [-0.5808, -0.0045, -0.8140], [-0.5836, -0.6948, 0.4203]]
+) * (0.2175, 0.0188, 0.0045)
 
 
 def _grey(frame: Frame) -> Float[Array, "height width"]:
@@ -54,10 +58,33 @@ def jitter_colours(
     ranks, amounts = jnp.where(joint, numbers[:2, :, :1], numbers[:2])
     kinds = jnp.argsort(ranks, axis=0)
     limit = jnp.where(kinds == HUE, jnp.where(sparse, 0.3, 0.5) / 3.14, jnp.where(sparse, 0.3, 0.4))
+    return _adjust_in_turn(frames, kinds, limit * (2 * amounts - 1), joint)
+
+
+def jitter_like_spynet(
+    key: Array, frames: Float[Array, "2 height width 3"]
+) -> Float[Array, "2 height width 3"]:
+    """Uniform noise; then brightness, contrast, saturation and lighting, alike in both frames."""
+    keys = jax.random.split(key, 4)
+    frames += jax.random.uniform(keys[0], frames.shape, maxval=0.1)
+    kinds = jax.random.permutation(keys[1], HUE)
+    amounts = jax.random.uniform(keys[2], [HUE], minval=-0.4, maxval=0.4)
+    kinds, amounts = (jnp.stack([x, x], axis=1) for x in (kinds, amounts))
+    frames = _adjust_in_turn(frames, kinds, amounts, jnp.array(True))
+    lighting = (_IMAGENET_COLOUR_AXES * 0.1 * jax.random.normal(keys[3], [3])).sum(axis=1)
+    return jnp.clip(frames + lighting, 0, 1)
+
+
+def _adjust_in_turn(
+    frames: Float[Array, "2 height width 3"],
+    kinds: Array,
+    amounts: Float[Array, "changes 2"],
+    joint: Bool[Array, ""],
+) -> Float[Array, "2 height width 3"]:
     planar, _ = jax.lax.scan(
         lambda planar, change: (adjust(planar, change[0], change[1], joint), None),
         jnp.moveaxis(frames, -1, 1),
-        (kinds, limit * (2 * amounts - 1)),
+        (kinds, amounts),
     )
     return jnp.moveaxis(planar, 1, -1)
 

@@ -25,6 +25,10 @@ class DataSource:
         scale: the range of log2 of the zoom.
         flip: mirror half of the samples, and turn a tenth of the dense ones upside down.
         erase: the chance of covering boxes in frame 2.
+        stretch: scale the axes apart, in most samples with dense ground truth.
+        rotate: by up to this many degrees either way.
+        pad: fill a crop that is larger than the sample with black, instead of enlarging it.
+        sparse: treat the ground truth as scattered points. By default, as the data set is.
     """
 
     dataset: str
@@ -33,11 +37,17 @@ class DataSource:
     scale: tuple[float, float] = (-0.2, 0.5)
     flip: bool = True
     erase: float = 0.5
+    stretch: bool = True
+    rotate: float = 0.0
+    pad: bool = False
+    sparse: bool | None = None
 
     def __post_init__(self) -> None:
         get_dataset(self.dataset)
         if not (self.weight > 0 and -4 <= self.scale[0] <= self.scale[1] <= 4):
             raise FlowjaxError(f"weight must be above 0, and scale a range within ±4: {self}.")
+        if not 0 <= self.rotate <= 180:
+            raise FlowjaxError(f"rotate must be from 0 to 180 degrees, but is {self.rotate}.")
 
 
 class SampleStream:
@@ -71,13 +81,22 @@ class SampleStream:
         # Spring's four vectors per pixel are in the frames' pixels already, so they are not halved.
         cells = np.s_[:: dataset.flow_scale, :: dataset.flow_scale]
         flow, valid = np.ascontiguousarray(flow[cells]), valid[cells]
-        sparse = bool(valid.mean() < 0.9) if dataset.sparse is None else dataset.sparse
+        sparse = dataset.sparse if source.sparse is None else source.sparse
+        sparse = bool(valid.mean() < 0.9) if sparse is None else sparse
 
         rng = np.random.default_rng([self._seed, 1, position])
         if rng.random() < source.erase:
             frame2 = erase(rng, frame2)
         view = draw_view(
-            rng, frame1.shape, self._crop, log2_scale=source.scale, flip=source.flip, sparse=sparse
+            rng,
+            frame1.shape,
+            self._crop,
+            log2_scale=source.scale,
+            flip=source.flip,
+            sparse=sparse,
+            stretch=source.stretch,
+            rotate=source.rotate,
+            pad=source.pad,
         )
         return apply_view(
             Sample(frame1, frame2, flow, valid), view, self._crop, sparse=sparse

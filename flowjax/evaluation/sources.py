@@ -109,6 +109,8 @@ def _from_estimator(
     estimator: Estimator, task: Task, settings: Settings
 ) -> tuple[Iterator[tuple[Pair, PendingFlow]], dict[str, Any]]:
     protocol = PROTOCOLS[task.dataset.name]
+    if not estimator.model.follows_raft_protocol:
+        protocol = replace(protocol, iterations=None, padding="centred")
     counts = (
         settings.iterations,
         estimator.iterations,

@@ -119,6 +119,8 @@ class Estimator:
         previous_flow: CoarseFlow | None = None,
     ) -> Iterator[Pending]:
         """`start` for each frame and the next. `previous_flow` carries a warm start on."""
+        if warm_start:
+            self.model.check_takes_initial_flow()
         last, encoded = None, None
         for number, frame in enumerate(frames):
             if isinstance(frame, np.ndarray):
@@ -154,7 +156,8 @@ class Estimator:
         frames = [f.astype(np.float32) if f.dtype == np.float64 else f for f in frames]
         _, height, width, _ = frames[0].shape
         margins = self.model.padding_for(height, width, padding)
-        if self.scale != 1:  # Resizing comes first, on the device.
+        if self.scale != 1 or self.model.working_size(height, width) != (height, width):
+            # Resizing comes first, on the device.
             margins = ops.Padding(0, 0, 0, 0)
         return margins, margins.pad(frames[0]), margins.pad(frames[1])
 
@@ -182,7 +185,8 @@ def load(
             for; without weights either, "raft".
         weights: a checkpoint's name, a flowjax or PyTorch file, a run folder, or "random".
             By default, the model's published checkpoint, which is downloaded once.
-        iterations: refinement steps. By default 12, and in evaluation each benchmark's own count.
+        iterations: refinement steps. By default the model's, and for RAFT in evaluation each
+            benchmark's own count.
         dtype: "float32" (the default) or "bfloat16", for convolutions and matrix products.
         correlation: "dense", "tiled" (the same result in linear memory), or "auto" to pick by size.
         scale: resize the frames by this factor for the model. The flow keeps the frames' own size.

@@ -45,6 +45,8 @@ class Procedure:
             raise FlowjaxError(f"scale must be above 0 and at most 8, but is {self.scale!r}.")
         if self.cascade not in (None, False, True):
             raise FlowjaxError(f"cascade must be True, False or None, but is {self.cascade!r}.")
+        if self.cascade:
+            self.model.check_takes_initial_flow()
 
     def working_size(self, height: int, width: int) -> tuple[int, int]:
         return max(1, round(height * self.scale)), max(1, round(width * self.scale))
@@ -94,7 +96,7 @@ class Procedure:
         output = match(
             first.fine, second.fine, initial_flow=initial_flow, all_predictions=all_predictions
         )
-        return output if self.scale == 1 else output.resize(first.size)
+        return output.resize(first.size)
 
     def pair(
         self,

@@ -8,19 +8,21 @@ from .. import ops
 from ..ops.types import FeatureMap
 from .conv import Conv
 
-CoarseFlow = Float[Array, "batch height width 2"]
-FineFlow = Float[Array, "batch fine_height fine_width 2"]
+# (u, v), and whatever else a model predicts with them.
+CoarseFlow = Float[Array, "batch height width _channels"]
+FineFlow = Float[Array, "batch fine_height fine_width _channels"]
 
 
 class FlowHead(nn.Module):
     """Predicts a change of the flow, in float32."""
 
     width: int = 256
+    outputs: int = 2
 
     @nn.compact
     def __call__(self, state: FeatureMap) -> CoarseFlow:
         hidden = nn.relu(Conv(self.width, 3, name="hidden")(state))
-        return Conv(2, 3, name="output")(hidden).astype(jnp.float32)
+        return Conv(self.outputs, 3, name="output")(hidden).astype(jnp.float32)
 
 
 class ConvexUpsampler(nn.Module):

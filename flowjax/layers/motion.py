@@ -34,7 +34,7 @@ class MotionEncoder(nn.Module):
 
     Attributes:
         score_widths: a 1x1 convolution, then 3x3 ones.
-        flow_widths: a 7x7 convolution, then 3x3 ones. Empty leaves the flow to `flow_branch`.
+        flow_widths: a `flow_kernel` convolution, then 3x3 ones. Empty leaves it to `flow_branch`.
         features: output channels, the flow's two included.
         score_branch, flow_branch: optional modules, added to each path before its last ReLU.
     """
@@ -44,6 +44,7 @@ class MotionEncoder(nn.Module):
     features: int = 128
     score_branch: nn.Module | None = None
     flow_branch: nn.Module | None = None
+    flow_kernel: int = 7
 
     @nn.compact
     def __call__(
@@ -52,7 +53,7 @@ class MotionEncoder(nn.Module):
         flow = flow.astype(scores.dtype)
         paths = [
             self._path("scores", scores, self.score_widths, 1, self.score_branch),
-            self._path("flow", flow, self.flow_widths, 7, self.flow_branch),
+            self._path("flow", flow, self.flow_widths, self.flow_kernel, self.flow_branch),
         ]
         fused = Conv(self.features - 2, 3, name="fuse")(jnp.concatenate(paths, axis=-1))
         return jnp.concatenate([nn.relu(fused), flow], axis=-1)

@@ -1,4 +1,4 @@
-"""What all models have in common: their input convention and their output."""
+"""What all models have in common: their input convention, and what the trainer asks of them."""
 
 from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple
@@ -8,48 +8,13 @@ import jax
 import jax.numpy as jnp
 from flax import struct
 from jax.typing import DTypeLike
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float
 
-from .. import ops
+from .. import layers, losses, ops
 from ..errors import FlowjaxError
 from ..ops.frames import Frames
 from ..ops.types import FeatureMap
-
-
-class FlowOutput(struct.PyTreeNode):
-    """A model's result. Fields that the model or the call does not have are None.
-
-    Attributes:
-        flow: (u, v) in pixels from frame 1 to frame 2, at the frames' size.
-        predictions: the same after every iteration.
-        coarse_flow: flow on the model's own grid over the padded frames, in that grid's pixels.
-    """
-
-    flow: Float[Array, "*batch height width 2"]
-    predictions: Float[Array, "iterations *batch height width 2"] | None = None
-    coarse_flow: Float[Array, "*batch rows columns 2"] | None = None
-    uncertainty: Float[Array, "*batch height width"] | None = None
-
-    def crop(self, padding: ops.Padding) -> "FlowOutput":
-        """Removes padding from the fields that have the frames' size."""
-        sized = jax.tree.map(padding.crop, {"flow": self.flow, "predictions": self.predictions})
-        if self.uncertainty is not None:
-            sized["uncertainty"] = padding.crop(self.uncertainty[..., None])[..., 0]
-        return self.replace(**sized)
-
-    def resize(self, size: tuple[int, ...]) -> "FlowOutput":
-        """Brings the fields that have the frames' size to another (height, width)."""
-        flows = {"flow": self.flow, "predictions": self.predictions}
-        sized = jax.tree.map(lambda flow: ops.resize_flow(flow, size), flows)
-        if self.uncertainty is not None:
-            sized["uncertainty"] = ops.resize(self.uncertainty[..., None], size)[..., 0]
-        return self.replace(**sized)
-
-    def select(self, index: int) -> "FlowOutput":
-        """One pair's result out of a batch."""
-        result = jax.tree.map(lambda field: field[index], self.replace(predictions=None))
-        predictions = None if self.predictions is None else self.predictions[:, index]
-        return result.replace(predictions=predictions)
+from .output import FlowOutput
 
 
 class FrameFeatures(NamedTuple):
@@ -57,6 +22,14 @@ class FrameFeatures(NamedTuple):
 
     frames: Float[Array, "batch height width 3"]
     features: FeatureMap
+
+    @classmethod
+    def of(
+        cls, encoder: layers.Encoder, frames: Sequence[Array], dtype: DTypeLike, *, train: bool
+    ) -> list["FrameFeatures"]:
+        """Scales each batch to run from -1 to 1, and encodes it."""
+        scaled = [(2 * batch - 1).astype(dtype) for batch in frames]
+        return list(map(cls, scaled, layers.encode_each(encoder, *scaled, train=train)))
 
 
 class EncodedFrame(struct.PyTreeNode):
@@ -82,13 +55,30 @@ class FlowModel(nn.Module):
     dtype: DTypeLike = jnp.float32
     rematerialise: bool = False
 
-    stride: ClassVar[int] = 8  # Frames are padded to multiples of this: a cell of the coarse grid.
+    stride: ClassVar[int] = 8  # A cell of the coarse grid. Frames are padded to its multiples.
+    takes_initial_flow: ClassVar[bool] = True
+    starts_from_zero: ClassVar[bool] = True  # Otherwise `estimate` may get None as initial flow.
+    follows_raft_protocol: ClassVar[bool] = True  # In evaluation's iterations and padding.
     cascades_by_default: ClassVar[bool] = False  # On large frames, where that is known to help.
 
     def __post_init__(self) -> None:
         if not isinstance(self.iterations, int) or self.iterations < 1:
             raise FlowjaxError(f"iterations must be 1 or more, but is {self.iterations!r}.")
         super().__post_init__()
+
+    @nn.nowrap
+    def check_choices(self, **choices: tuple[Any, ...]) -> None:
+        """Raises unless each named field has one of its values."""
+        for option, values in choices.items():
+            if (value := getattr(self, option)) not in values:
+                raise FlowjaxError(f"{option} must be one of {values}, but is {value!r}.")
+
+    @nn.nowrap
+    def check_takes_initial_flow(self) -> None:
+        if not self.takes_initial_flow:
+            raise FlowjaxError(
+                f"{type(self).__name__} takes no initial flow, so it has no warm start or cascade."
+            )
 
     def __call__(
         self,
@@ -117,8 +107,10 @@ class FlowModel(nn.Module):
         """The first half of a call: the work on each of some frames of one size, alone."""
         batches = [ops.to_unit_range(ops.to_rgb_batch(frame)) for frame in frames]
         shape, batched = batches[0].shape[:3], frames[0].ndim == 4
+        size = self.working_size(shape[1], shape[2], train=train)
+        resized = (ops.resize(batch, size, antialias=False) for batch in batches)
         with ops.reverse_mode_only(train):
-            padded = map(self.padding_for(shape[1], shape[2]).pad, batches)
+            padded = map(self.padding_for(*size).pad, resized)
             return [
                 EncodedFrame(f, shape, batched) for f in self.frame_features(*padded, train=train)
             ]
@@ -136,22 +128,30 @@ class FlowModel(nn.Module):
         batch, height, width = first.shape
         grid = (batch, *self.grid_for(height, width), 2)
         expected = grid if first.batched else grid[1:]
-        if initial_flow is not None and initial_flow.shape != expected:
-            raise FlowjaxError(
-                f"initial_flow must have the shape of coarse_flow, {expected}, "
-                f"but has {initial_flow.shape}."
-            )
         # Made from the features, the zeros are sharded like them, as the scan's carry has to be.
-        flow = jnp.zeros_like(jax.tree.leaves(first)[0], jnp.float32, grid)
+        zeros = jnp.zeros_like(jax.tree.leaves(first)[0], jnp.float32, grid)
+        flow = zeros if self.takes_initial_flow and self.starts_from_zero else None
         if initial_flow is not None:
-            flow += jnp.asarray(initial_flow, jnp.float32)
+            self.check_takes_initial_flow()
+            if initial_flow.shape != expected:
+                raise FlowjaxError(
+                    f"initial_flow must have the shape of coarse_flow, {expected}, "
+                    f"but has {initial_flow.shape}."
+                )
+            flow = zeros + jnp.asarray(initial_flow, jnp.float32)
 
         with ops.reverse_mode_only(train):
             output = self.estimate(
                 first.features, second.features, flow, all_predictions=all_predictions, train=train
             )
-        output = output.crop(self.padding_for(height, width))
+        output = output.crop(self.padding_for(*self.working_size(height, width, train=train)))
+        output = output.resize((height, width), antialias=False)
         return output if first.batched else output.select(0)
+
+    @nn.nowrap
+    def working_size(self, height: int, width: int, *, train: bool = False) -> tuple[int, int]:
+        """What frames are resized to, before any padding."""
+        return height, width
 
     @nn.nowrap
     def padding_for(
@@ -162,7 +162,8 @@ class FlowModel(nn.Module):
     @nn.nowrap
     def grid_for(self, height: int, width: int) -> tuple[int, int]:
         """The rows and columns of `coarse_flow` for frames of this size."""
-        rows, columns = self.padding_for(height, width).padded_size(height, width)
+        size = self.working_size(height, width)
+        rows, columns = self.padding_for(*size).padded_size(*size)
         return rows // self.stride, columns // self.stride
 
     def frame_features(
@@ -178,11 +179,33 @@ class FlowModel(nn.Module):
         self,
         first: Any,
         second: Any,
-        initial_flow: Float[Array, "batch rows columns 2"],
+        initial_flow: Any,
         /,
         *,
         all_predictions: bool,
         train: bool,
     ) -> FlowOutput:
-        """The model itself, on the `frame_features` of the two frames."""
+        """The model itself, on the `frame_features` and a flow of (batch, rows, columns, 2)."""
         raise NotImplementedError
+
+    @nn.nowrap
+    def training_loss(
+        self,
+        output: FlowOutput,
+        truth: Float[Array, "batch height width 2"],
+        supervised: Bool[Array, "batch height width"],
+        gamma: float,
+    ) -> Float[Array, ""]:
+        """Of a call with `all_predictions`, on the `supervised` pixels. By default, RAFT's."""
+        predictions = output.flow[None] if output.predictions is None else output.predictions
+        return losses.sequence_loss(predictions, truth, supervised, gamma=gamma, max_flow=jnp.inf)
+
+    @nn.nowrap
+    def training_stages(self, height: int, width: int) -> list["FlowModel"]:
+        """For training level by level: modules that take these variables, in their order."""
+        raise FlowjaxError(f"{type(self).__name__} cannot be trained level by level.")
+
+    @nn.nowrap
+    def constrain_update(self, before: Any, after: Any) -> Any:
+        """The parameters that a training step ends with, given the optimiser's."""
+        return after

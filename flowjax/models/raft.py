@@ -12,7 +12,8 @@ from .. import layers, ops
 from ..layers.conv import Norm
 from ..ops.correlation import CorrelationForm, check_form
 from ..ops.types import FeatureMap
-from .base import FlowModel, FlowOutput, FrameFeatures
+from .base import FlowModel, FrameFeatures
+from .output import FlowOutput
 
 
 @dataclass(frozen=True)
@@ -120,9 +121,7 @@ class RAFT(FlowModel):
     def frame_features(
         self, *frames: Float[Array, "batch height width 3"], train: bool
     ) -> list[FrameFeatures]:
-        scaled = [(2 * batch - 1).astype(self.dtype) for batch in frames]
-        features = layers.encode_each(self.feature_encoder, *scaled, train=train)
-        return list(map(FrameFeatures, scaled, features))
+        return FrameFeatures.of(self.feature_encoder, frames, self.dtype, train=train)
 
     def estimate(
         self,

@@ -11,7 +11,7 @@ from ..errors import FlowjaxError
 from ..ops.types import FeatureMap
 from .raft import RAFT
 
-_CHOICES = {
+_CHOICES: dict[str, tuple[object, ...]] = {
     "strips": (0, 4, 6, 8),
     "form": ("compatible", "paper"),
     "zero_state": (None, False, True),
@@ -41,9 +41,7 @@ class RegionRAFT(RAFT):
     zero_state: bool | None = None
 
     def __post_init__(self) -> None:
-        for option, choices in _CHOICES.items():
-            if (value := getattr(self, option)) not in choices:
-                raise FlowjaxError(f"{option} must be one of {choices}, but is {value!r}.")
+        self.check_choices(**_CHOICES)
         dilations = self.fine_dilations
         if (
             not isinstance(dilations, tuple)

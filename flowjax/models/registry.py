@@ -5,8 +5,11 @@ from typing import Any
 
 from ..errors import unknown_name
 from .base import FlowModel
+from .dip import DIP
 from .raft import RAFT
 from .region_raft import RegionRAFT
+from .sea_raft import SEARAFT, SEARAFTLong
+from .spynet import SPyNet
 
 # A name is a class and the fields that the name fixes.
 MODELS: dict[str, tuple[type[FlowModel], dict[str, Any]]] = {
@@ -14,6 +17,11 @@ MODELS: dict[str, tuple[type[FlowModel], dict[str, Any]]] = {
     "region-raft-small": (RegionRAFT, {"small": True}),
     "raft": (RAFT, {"small": False}),
     "raft-small": (RAFT, {"small": True}),
+    "sea-raft-s": (SEARAFT, {"small": True}),
+    "sea-raft-m": (SEARAFT, {"small": False}),
+    "sea-raft-l": (SEARAFTLong, {"small": False}),
+    "dip": (DIP, {}),
+    "spynet": (SPyNet, {}),
 }
 
 

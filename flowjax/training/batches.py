@@ -12,17 +12,14 @@ from jax.sharding import NamedSharding
 from jaxtyping import Array, Bool
 
 from .. import ops
-from ..data.colour import add_noise, jitter_colours
+from ..data.colour import add_noise, jitter_colours, jitter_like_spynet
 from ..data.pipeline import SampleStream, host_batches
 from ..data.synthetic import generate_scene
 from ..errors import FlowjaxError, about
 from .recipe import Recipe
-from .step import Batch
+from .step import COLOURS, TRAINING_SCENES, Batch, step_key
 
 OwnData = Callable[[int], Any] | Iterable[Any]
-
-# Independent streams of random keys.
-TRAINING_SCENES, VALIDATION_SCENES, _COLOURS = range(3)
 
 
 def check_batch_size(recipe: Recipe) -> None:
@@ -38,7 +35,7 @@ def check_batch_size(recipe: Recipe) -> None:
 
 def _keys(recipe: Recipe, split: NamedSharding, stream: Any, step: Any) -> Array:
     """One key per row of the batch, which depends on no device count."""
-    key = jax.random.fold_in(jax.random.fold_in(jax.random.key(recipe.seed), stream), step)
+    key = step_key(recipe, stream, step)
     rows = jax.lax.with_sharding_constraint(jnp.arange(recipe.batch_size), split)
     return jax.vmap(functools.partial(jax.random.fold_in, key))(rows)
 
@@ -60,13 +57,16 @@ def colour_augmenter(recipe: Recipe, split: NamedSharding) -> Callable[[Batch, i
     def augment_pair(key: Array, frames: Array, sparse: Bool[Array, ""]) -> Array:
         jitter_key, noise_key = jax.random.split(key)
         frames = ops.to_unit_range(frames)
-        frames = jitter_colours(jitter_key, frames, sparse) if recipe.colour_jitter else frames
+        if recipe.colour_jitter and recipe.colour_style == "spynet":
+            frames = jitter_like_spynet(jitter_key, frames)
+        elif recipe.colour_jitter:
+            frames = jitter_colours(jitter_key, frames, sparse)
         return add_noise(noise_key, frames, recipe.noise) if recipe.noise else frames
 
     @functools.partial(jax.jit, out_shardings=split)
     def augment(batch: Batch, step: Array, sparse: Bool[Array, "*batch"]) -> Batch:
         frames = jax.vmap(augment_pair)(
-            _keys(recipe, split, _COLOURS, step),
+            _keys(recipe, split, COLOURS, step),
             jnp.stack([batch.frames1, batch.frames2], axis=1),
             jnp.broadcast_to(sparse, recipe.batch_size),
         )

@@ -18,19 +18,22 @@ from ..errors import FlowjaxError
 from ..models import FlowModel
 from .recipe import Recipe
 from .run_folder import RunFolder
+from .stages import Stage, stages_of
 from .step import Batch, TrainState, train_step
 from .validation import Validator
 
 Scalars = dict[str, Array]
 
 
-def compile_step(model: FlowModel, recipe: Recipe, replicated: NamedSharding) -> jax.stages.Wrapped:
+def compile_step(
+    model: FlowModel, recipe: Recipe, replicated: NamedSharding, stage: Stage | None = None
+) -> jax.stages.Wrapped:
     """`train_step`, with a vote: if any device is given True, every host sees "stop"."""
 
     def step(
         state: TrainState, batch: Batch, votes: Bool[Array, " devices"]
     ) -> tuple[TrainState, Scalars]:
-        state, scalars = train_step(model, recipe, state, batch)
+        state, scalars = train_step(model, recipe, state, batch, stage)
         return state, scalars | {"stop": votes.any()}
 
     return jax.jit(
@@ -51,7 +54,8 @@ class Loop:
     def run(self, host_state: TrainState, batches: Iterator[Batch]) -> TrainState:
         """Trains until the end or a request to stop. Takes and returns a state on the host."""
         recipe, (split, replicated) = self.recipe, data_parallel(all_devices())
-        compiled = compile_step(self.model, recipe, replicated)
+        stages = stages_of(self.model, recipe)
+        programs = {s.first: compile_step(self.model, recipe, replicated, s) for s in stages}
         place = jax.make_array_from_process_local_data
         votes = {v: place(split, np.full(jax.local_device_count(), v)) for v in (False, True)}
         state = jax.tree.map(lambda leaf: place(replicated, np.array(leaf)), host_state)
@@ -66,6 +70,7 @@ class Loop:
         ) as bar:
             while step < recipe.steps:
                 batch = next(batches)
+                compiled = programs[max(first for first in programs if first <= step)]
                 state, scalars = compiled(state, batch, votes[self.stop_requested()])
                 step += 1
                 window.append(scalars)

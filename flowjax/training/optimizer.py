@@ -1,4 +1,4 @@
-"""AdamW with RAFT's schedules. The rate follows the run's step, so a skipped one shifts nothing."""
+"""AdamW with the papers' schedules. They follow the run's step, so a skipped one shifts nothing."""
 
 from typing import Any
 
@@ -10,12 +10,17 @@ from jaxtyping import Array, Float, Int
 from .recipe import Recipe
 
 
-def learning_rate(recipe: Recipe, step: Int[Array, ""]) -> Float[Array, ""]:
-    """The rate for the update that follows `step` finished ones."""
+def learning_rate(
+    recipe: Recipe, step: Int[Array, ""], steps: int | None = None
+) -> Float[Array, ""]:
+    """The rate for the update that follows `step` finished ones, of `steps` or the whole run."""
+    steps = steps or recipe.steps
+    if recipe.schedule == "drop":
+        return recipe.learning_rate * jnp.where(step < 0.8 * steps, 1, 0.1)
     if recipe.schedule == "stairs":
-        return recipe.learning_rate * (1 - (10 * step // recipe.steps) / 10)
+        return recipe.learning_rate * (1 - (10 * step // steps) / 10)
     # PyTorch's linear one-cycle schedule, as RAFT sets it up: it ends 100 steps after training.
-    total = recipe.steps + 100
+    total = steps + 100
     corners = jnp.array([0, 0.05 * total - 1, total - 1])
     return recipe.learning_rate * jnp.interp(step, corners, jnp.array([1 / 25, 1, 1 / 250_000]))
 

@@ -45,7 +45,7 @@ class Recipe:
     max_flow: float = 400.0
 
     learning_rate: float = 4e-4
-    schedule: Literal["one-cycle", "stairs"] = "one-cycle"
+    schedule: Literal["one-cycle", "stairs", "drop"] = "one-cycle"
     weight_decay: float = 1e-4
     clip_norm: float = 1.0
     average_decay: float = 0.0
@@ -59,6 +59,8 @@ class Recipe:
     log_every: int = 100
 
     correlation: CorrelationForm = "auto"
+    level_by_level: bool = False
+    colour_style: Literal["raft", "spynet"] = "raft"
 
     def __post_init__(self) -> None:
         counts = "iterations", "steps", "batch_size", "accumulate", "max_skipped"

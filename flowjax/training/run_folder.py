@@ -1,6 +1,7 @@
 """A run's folder: its lock, its recipe, and what is written there. Only process 0 opens it."""
 
 import contextlib
+import dataclasses
 import json
 import math
 from collections.abc import Mapping
@@ -12,17 +13,24 @@ import numpy as np
 from flax import traverse_util
 
 from .. import io
+from ..data.pipeline import DataSource
 from ..errors import FlowjaxError
 from ..models import FlowModel
 from ..weights import Variables, save_weights
 from ..weights.loading import RUN_WEIGHTS
 from .checkpoints import Checkpoints
 from .logs import Logs
-from .recipe import FREE_FIELDS
+from .recipe import FREE_FIELDS, Recipe
 from .step import TrainState
 
 FORMAT_VERSION = 1
 _BEST = "best.safetensors"
+
+
+def _with_defaults(stored: dict[str, Any]) -> dict[str, Any]:
+    """A field's default is what runs did before the field existed."""
+    sources = [dataclasses.asdict(DataSource(s["dataset"])) | s for s in stored.get("data", ())]
+    return json.loads(json.dumps(dataclasses.asdict(Recipe()) | stored | {"data": sources}))
 
 
 class RunFolder:
@@ -67,7 +75,9 @@ class RunFolder:
             ) from None
         if old.get("format_version") != FORMAT_VERSION:
             raise FlowjaxError(f"{self._path} was written by a newer flowjax: upgrade it.")
-        before, after = (traverse_util.flatten_dict(fields, sep=".") for fields in (old, new))
+        before, after = (
+            traverse_util.flatten_dict(fields, sep=".") for fields in (_with_defaults(old), new)
+        )
         changes = [
             f"\n  {name}: {before.get(name)} -> {after.get(name)}"
             for name in before | after

@@ -9,12 +9,20 @@ import optax
 from flax import struct
 from jaxtyping import Array, Bool, Float, Int, Shaped
 
-from ..losses import sequence_loss, supervised_pixels
+from ..losses import supervised_pixels
 from ..metrics import endpoint_error
 from ..models import FlowModel
 from ..weights import Variables
 from .optimizer import learning_rate, make_optimizer
 from .recipe import Recipe
+from .stages import Stage
+
+# Independent streams of random keys.
+TRAINING_SCENES, VALIDATION_SCENES, COLOURS, MODEL_NOISE = range(4)
+
+
+def step_key(recipe: Recipe, stream: Any, step: Any) -> Array:
+    return jax.random.fold_in(jax.random.fold_in(jax.random.key(recipe.seed), stream), step)
 
 
 class Batch(NamedTuple):
@@ -49,9 +57,10 @@ class TrainState(struct.PyTreeNode):
 
 
 def _gradients(
-    model: FlowModel, recipe: Recipe, variables: Variables, batch: Batch
+    model: FlowModel, recipe: Recipe, variables: Variables, batch: Batch, key: Array
 ) -> tuple[Any, Variables, dict[str, Array]]:
     """The gradient of one part of the batch, the variables with new norm statistics, and sums."""
+    supervised = supervised_pixels(batch.flow, batch.valid, recipe.max_flow)
 
     def loss(params: Any) -> tuple[Array, Any]:
         output: Any
@@ -62,30 +71,29 @@ def _gradients(
             all_predictions=True,
             train=True,
             mutable=["batch_stats"],
+            rngs={"noise": key},
         )
-        predictions = output.flow[None] if output.predictions is None else output.predictions
-        value = sequence_loss(
-            predictions, batch.flow, batch.valid, gamma=recipe.gamma, max_flow=recipe.max_flow
-        )
+        value = model.training_loss(output, batch.flow, supervised, recipe.gamma)
         return value / recipe.accumulate, (output.flow, updated)
 
     (value, (flow, updated)), gradients = jax.value_and_grad(loss, has_aux=True)(
         variables["params"]
     )
-    supervised = supervised_pixels(batch.flow, batch.valid, recipe.max_flow)
     error = jnp.where(supervised, endpoint_error(flow, batch.flow), 0).sum()
     sums = {"loss": value, "error": error, "pixels": supervised.sum(dtype=jnp.float32)}
     return gradients, variables | dict(updated), sums
 
 
 def _accumulate(
-    model: FlowModel, recipe: Recipe, variables: Variables, batch: Batch
+    model: FlowModel, recipe: Recipe, variables: Variables, batch: Batch, key: Array
 ) -> tuple[Any, Variables, dict[str, Array]]:
     if recipe.accumulate == 1:
-        return _gradients(model, recipe, variables, batch)
+        return _gradients(model, recipe, variables, batch, key)
 
-    def add_part(carry: tuple[Any, Variables], part: Batch) -> tuple[tuple[Any, Variables], Any]:
-        gradients, variables, sums = _gradients(model, recipe, carry[1], part)
+    def add_part(
+        carry: tuple[Any, Variables], part: tuple[Batch, Array]
+    ) -> tuple[tuple[Any, Variables], Any]:
+        gradients, variables, sums = _gradients(model, recipe, carry[1], *part)
         return (optax.tree.add(carry[0], gradients), variables), sums
 
     # A part takes every nth row, so that each device finds its share of it in its own rows.
@@ -93,18 +101,28 @@ def _accumulate(
         lambda x: x.reshape(-1, recipe.accumulate, *x.shape[1:]).swapaxes(0, 1), batch
     )
     start = optax.tree.zeros_like(variables["params"]), variables
-    (gradients, variables), sums = jax.lax.scan(add_part, start, parts)
+    (gradients, variables), sums = jax.lax.scan(
+        add_part, start, (parts, jax.random.split(key, recipe.accumulate))
+    )
     return gradients, variables, jax.tree.map(jnp.sum, sums)
 
 
 def train_step(
-    model: FlowModel, recipe: Recipe, state: TrainState, batch: Batch
+    model: FlowModel, recipe: Recipe, state: TrainState, batch: Batch, stage: Stage | None = None
 ) -> tuple[TrainState, dict[str, Array]]:
     """The next state, and scalars to log. A step that is not finite changes only the counters."""
-    gradients, variables, sums = _accumulate(model, recipe, state.variables, batch)
-    rate, params = learning_rate(recipe, state.step), variables["params"]
+    model, first, steps = stage or Stage(model, 0, recipe.steps)
+    if first:
+        fresh = optax.tree.zeros_like(state.optimizer)
+        state = state.replace(
+            optimizer=optax.tree.where(state.step == first, fresh, state.optimizer)
+        )
+    key = step_key(recipe, MODEL_NOISE, state.step)
+    gradients, variables, sums = _accumulate(model, recipe, state.variables, batch, key)
+    rate, params = learning_rate(recipe, state.step - first, steps), variables["params"]
     updates, optimizer = make_optimizer(recipe).update(gradients, state.optimizer, params)
-    variables = variables | {"params": optax.tree.add_scale(params, -rate, updates)}
+    stepped = optax.tree.add_scale(params, -rate, updates)
+    variables = variables | {"params": model.constrain_update(params, stepped)}
     step = state.step + 1
 
     if "schedule" in variables:  # Gates only rise, so one that is open already stays so.

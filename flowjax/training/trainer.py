@@ -23,6 +23,7 @@ from .loop import Loop
 from .recipe import Recipe
 from .recipe_files import load_recipe
 from .run_folder import RunFolder
+from .stages import stages_of
 from .step import TrainState
 from .stopping import stop_requests
 from .validation import Validator
@@ -60,6 +61,7 @@ def train(
     recipe = load_recipe(recipe, overrides)
     batches.check_batch_size(recipe)
     module = training_model(recipe, model)
+    stages_of(module, recipe)  # Refuses what cannot be staged, before a folder is made.
     released = models.with_options(module, dtype=jnp.float32, rematerialise=False)
     split, _ = data_parallel(all_devices())
     generate = batches.scene_generator(recipe, split)

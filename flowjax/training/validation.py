@@ -16,9 +16,8 @@ from ..metrics import endpoint_error, flow_length
 from ..models import FlowModel
 from ..visualize import flow_to_color
 from ..weights import Variables
-from .batches import VALIDATION_SCENES
 from .recipe import Recipe
-from .step import Batch
+from .step import VALIDATION_SCENES, Batch
 
 SYNTHETIC = "synthetic"
 _SYNTHETIC_PAIRS = 128  # At least; whole batches are scored.

@@ -4,10 +4,12 @@ import hashlib
 import http.client
 import os
 import shutil
+import sys
 import urllib.request
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 from tqdm import tqdm
 
@@ -27,6 +29,8 @@ class Checkpoint:
     trained_on: str
     scores: str = ""
     licence: str = "BSD-3-Clause code; research-only data"
+    options: dict[str, Any] = field(default_factory=dict)  # Of the model; the file does not say.
+    notice: str = ""  # Shown whenever it is fetched.
 
     @property
     def file_name(self) -> str:
@@ -34,7 +38,7 @@ class Checkpoint:
 
     @property
     def sha256_prefix(self) -> str:
-        """Both publishers end a file's name with the start of its hash, and give no more of it."""
+        """Each publisher ends a file's name with the start of its hash, and gives no more."""
         return Path(self.file_name).stem.rpartition("-")[2]
 
 
@@ -90,8 +94,75 @@ CHECKPOINTS = {
     "raft-small-things-ptlflow": Checkpoint(
         "raft-small", _PTLFLOW.format("raft_small-things-b7d9f997"), _THINGS
     ),
+    "dip-things": Checkpoint(
+        "dip",
+        _PTLFLOW.format("dip-things-688d52a0"),
+        _THINGS,
+        "Sintel train 1.30 / 2.82, KITTI train Fl 13.73",
+    ),
+    "dip-sintel": Checkpoint(
+        "dip", _PTLFLOW.format("dip-sintel-7abeb652"), "+ Sintel", "Sintel test 1.67 / 3.22"
+    ),
+    "dip-kitti": Checkpoint(
+        "dip", _PTLFLOW.format("dip-kitti-b0b678b4"), _SINTEL, "KITTI test Fl 4.21"
+    ),
+}
+
+# What each stage trained on, and the hashes of S and M. L is M with more iterations.
+_SEA_RAFT_STAGES = {
+    "tartan": ("TartanAir", "f7e26f21", "e684ed5f"),
+    "chairs": ("+ Chairs", "6980249f", "1cb7b11e"),
+    "things": ("+ Things", "a15c1713", "ac45dd7f"),
+    "sintel": (_SINTEL, "bb63371a", "f8bb7e3f"),
+    "kitti": (_KITTI, "3a96c1cc", "e51f7603"),
+    "spring": ("+ Spring, after the Sintel stage", "4d13c106", "de7c13e2"),
+}
+_SEA_RAFT_SCORES = {
+    "sea-raft-s-things": "Sintel train 1.27 / 3.74, KITTI train Fl 15.1",
+    "sea-raft-m-things": "Sintel train 1.21 / 4.04, KITTI train Fl 14.2",
+    "sea-raft-m-spring": "Spring test 0.36",
+}
+CHECKPOINTS |= {
+    f"sea-raft-{size}-{stage}": Checkpoint(
+        f"sea-raft-{size}",
+        _PTLFLOW.format(f"sea_raft_{size}-{stage}-{hashes[number]}"),
+        trained_on,
+        _SEA_RAFT_SCORES.get(f"sea-raft-{size}-{stage}", ""),
+        options={"half_size": stage == "spring"},
+    )
+    for number, size in enumerate("sm")
+    for stage, (trained_on, *hashes) in _SEA_RAFT_STAGES.items()
+}
+
+_SPYNET: dict[str, Any] = {
+    "trained_on": "Chairs, Sintel final",
+    "licence": "Max Planck: non-commercial, no redistribution",
+    "options": {"levels": None},
+    "notice": "SPyNet's weights are under a Max Planck licence: for non-commercial research, "
+    "education and art only, and not to be passed on. See https://github.com/anuragranj/spynet.",
+}
+_RESNET = "https://download.pytorch.org/models/{}.pth"
+_IMAGENET = "ImageNet: encoders only, for training"
+CHECKPOINTS |= {
+    "spynet-basicsr": Checkpoint(
+        "spynet",
+        "https://github.com/JingyunLiang/VRT/releases/download/v0.0/spynet_sintel_final-3d2a1287.pth",
+        **_SPYNET,
+    ),
+    "spynet-mmagic": Checkpoint(
+        "spynet",
+        "https://download.openmmlab.com/mmediting/restorers/basicvsr/spynet_20210409-c6c1bd09.pth",
+        **_SPYNET,
+    ),
+    "resnet18-imagenet": Checkpoint("sea-raft-s", _RESNET.format("resnet18-f37072fd"), _IMAGENET),
+    "resnet34-imagenet": Checkpoint("sea-raft-m", _RESNET.format("resnet34-b627a593"), _IMAGENET),
 }
 DEFAULT_CHECKPOINTS = {
+    "sea-raft-s": "sea-raft-s-sintel",
+    "sea-raft-m": "sea-raft-m-sintel",
+    "sea-raft-l": "sea-raft-m-sintel",
+    "dip": "dip-sintel",
+    "spynet": "spynet-basicsr",
     "raft": "raft-sintel",
     "region-raft": "raft-sintel",
     "raft-small": "raft-small-things",
@@ -107,6 +178,8 @@ def cache_folder() -> Path:
 
 def fetch(checkpoint: Checkpoint) -> bytes:
     """The file's content, checked against its hash. It is downloaded once."""
+    if checkpoint.notice:
+        print(checkpoint.notice, file=sys.stderr)
     path = cache_folder() / checkpoint.file_name
     cached = path.exists()
     content = path.read_bytes() if cached else _download(checkpoint.url, path)

@@ -30,7 +30,7 @@ _STORAGE_TYPES = {
     "ByteStorage": np.uint8,
     "BoolStorage": np.bool_,
 }
-_WRAPPER_KEYS = ("state_dict", "model", "model_state_dict")
+_WRAPPER_KEYS = ("state_dict", "model", "model_state_dict", "params")
 
 
 @dataclass(frozen=True)

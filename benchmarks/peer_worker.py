@@ -1,11 +1,11 @@
-"""torchvision's side of a benchmark. It runs in the peers' environment."""
+"""PyTorch's side of a benchmark. It runs in the peers' environment."""
 
+import importlib.metadata
 import json
 import sys
 
 import torch
-import torchvision
-from torchvision.models.optical_flow import raft_large, raft_small
+from peer_models import make_peer
 from worker import Case, serve
 
 
@@ -15,23 +15,16 @@ def main(case: Case) -> None:
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = half  # float32 means float32 on both sides.
     layout = torch.channels_last if half else torch.contiguous_format
-    model = (raft_small if case.model.endswith("small") else raft_large)().train(case.training)
-    model = model.to(device, memory_format=layout)
+    peer = make_peer(case)
+    model = peer.model.train(case.training).to(device, memory_format=layout)
 
-    # It takes multiples of 8 only, from -1 to 1. Preparing them is not counted against it.
-    padding = (0, -case.width % 8, 0, -case.height % 8)
-    frames = [torch.from_numpy(f).to(device).permute(0, 3, 1, 2) / 127.5 - 1 for f in case.frames()]
-    frames = [torch.nn.functional.pad(frame, padding, "replicate") for frame in frames]
-    frames = [frame.contiguous(memory_format=layout) for frame in frames]
-
+    frames = [torch.from_numpy(f).to(device).permute(0, 3, 1, 2) / 255 for f in case.frames()]
+    frames = [peer.prepare(frame).contiguous(memory_format=layout) for frame in frames]
     truth = torch.ones_like(frames[0][:, :2])
 
     def forward() -> torch.Tensor:
         with torch.autocast(device, torch.bfloat16, enabled=half):
-            flows = model(*frames, num_flow_updates=case.iterations)
-        if not case.training:
-            return flows[-1]
-        return sum(0.8**age * (flow - truth).abs().mean() for age, flow in enumerate(flows[::-1]))
+            return peer.run(*frames, truth)
 
     options = {"freezing": not case.training, "triton.cudagraphs": device == "cuda"}
     run = torch.compile(forward, options=options) if compiled else forward
@@ -52,7 +45,7 @@ def main(case: Case) -> None:
         return torch.cuda.max_memory_allocated() if device == "cuda" else None
 
     name = torch.cuda.get_device_name() if device == "cuda" else "cpu"
-    versions = f"torch {torch.__version__}, torchvision {torchvision.__version__}"
+    versions = f"torch {torch.__version__}, {case.peer} {importlib.metadata.version(case.peer)}"
     serve(step, device_peak, device=name, versions=versions)
 
 
