@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from flowjax.data.colour import jitter_colours
+from flowjax.data.colour import jitter_colours, jitter_like_spynet
 from flowjax.data.geometry import Sample, View, apply_view, draw_view, erase
 from flowjax.data.sampling import Sampler
 
@@ -45,6 +45,36 @@ def test_warping_frame_2_by_the_flow_gives_frame_1(seed, sparse, density, crop):
     assert (inside & result.valid).mean() > 0.08
     assert abs(warped - result.frame1)[inside & result.valid].mean() < 1
     assert not result.flow[~result.valid].any()
+
+
+@settings(max_examples=40)
+@given(seeds, st.booleans(), st.sampled_from([(0, True), (17, False), (90, True)]))
+def test_rotated_and_padded_views_keep_flow_true_and_mark_the_outside(seed, sparse, kind):
+    options = {"flip": True, "sparse": sparse, "stretch": False, "rotate": kind[0], "pad": kind[1]}
+    view = draw_view(
+        np.random.default_rng(seed), (70, 110), (90, 100), log2_scale=(0, 0.2), **options
+    )
+    result = apply_view(analytic_sample(70, 110), view, (90, 100), sparse=sparse)
+    shown = result.frame2.any(axis=-1)
+    warped, inside = warp_back(result.frame2, result.flow)
+    seen = inside & result.valid & (warp_back(shown[..., None], result.flow)[0][..., 0] > 0.999)
+    assert seen.mean() > 0.3
+    assert abs(warped - result.frame1)[seen].mean() < 1.2
+    assert not result.valid[~shown].any()
+    assert (abs(view.scale) < 1.16).all() == kind[1]
+    assert 0 < abs(np.degrees(view.angle)) <= kind[0] or view.angle == kind[0] == 0
+    assert not (kind == (0, True) and shown[-1].any())
+
+
+def test_spynets_colours_are_shared_but_its_noise_is_not():
+    frames = np.stack([texture(20, 30) / np.float32(255)] * 2)
+    keys = jax.random.split(jax.random.key(0), 200)
+    results = np.asarray(jax.jit(jax.vmap(jitter_like_spynet, (0, None)))(keys, frames))
+    difference = results[:, 0] - results[:, 1]
+    assert abs(difference.mean(axis=(1, 2, 3))).max() < 0.01
+    assert difference.std() == pytest.approx(0.1 / 6**0.5, rel=0.2)
+    brightness = results.mean(axis=(1, 2, 3, 4)) / (frames.mean() + 0.05)
+    np.testing.assert_allclose(np.percentile(brightness, [10, 90]), [0.68, 1.32], atol=0.06)
 
 
 @given(seeds, st.booleans())

@@ -1,12 +1,16 @@
 """Long checks that training learns."""
 
 import json
+import shutil
 
+import cv2
+import jax
 import numpy as np
 import pytest
 
 import flowjax
 from flowjax.cli import main
+from flowjax.data import find_pairs, get_dataset, read_frames
 
 from .tiny_training import logged
 
@@ -40,3 +44,44 @@ def test_real_pairs_are_overfitted_through_tf_data(run_python, real_data, tmp_pa
     error = json.loads((tmp_path / "r.json").read_text())["kitti-2015"]["metrics"]["epe"]
     zero = flowjax.evaluate(lambda a, b: np.zeros((*a.shape[:2], 2)), "kitti-2015", real_data)
     assert error < zero.metrics["epe"] / 5
+
+
+@pytest.mark.parametrize(
+    ("recipe", "fields"),
+    [
+        ("spynet-chairs", "--steps 900 --learning-rate 5e-4"),
+        ("sea-raft-tartan", "--steps 150 --model sea-raft-s --iterations 2 --init-weights="),
+        ("dip-stage1", "--steps 400 --iterations 1"),
+    ],
+)
+def test_a_recipe_cut_short_fits_real_pairs_and_resumes_exactly(
+    run_python, real_data, tmp_path, recipe, fields
+):
+    """The three FlyingChairs pairs, at a quarter of their size and without augmentation."""
+    for number, pair in enumerate(find_pairs(get_dataset("chairs"), real_data, "all")):
+        arrays = *read_frames(pair), flowjax.read_flow(pair.flow)[0] / 4
+        first, second, flow = (
+            cv2.resize(x, (128, 96), interpolation=cv2.INTER_AREA) for x in arrays
+        )
+        flowjax.write_image(tmp_path / f"data/{number}_img1.png", first)
+        flowjax.write_image(tmp_path / f"data/{number}_img2.png", second)
+        flowjax.write_flow(tmp_path / f"data/{number}_flow.flo", flow)
+    source = '{dataset="pairs", scale=[0, 0], stretch=false, flip=false, erase=0, pad=true}'
+    steps, run, again = int(fields.split()[1]), tmp_path / "run", tmp_path / "again"
+    command = [
+        *(recipe, *fields.split(), "--data", source, "--data-dir", tmp_path / "data"),
+        *("--crop", 96, 128, "--batch-size", 1, "--colour-jitter", "false"),
+        *("--validation", "[]", "--save-every", steps - 10, "--log-every", 50, "--workdir"),
+    ]
+    train(run_python, *command, run)
+    error, zero = (
+        flowjax.evaluate(estimate, "pairs", tmp_path / "data")["pairs"].metrics["epe"]
+        for estimate in (flowjax.load(weights=run), lambda a, b: np.zeros((96, 128, 2)))
+    )
+    print(f"{recipe}: {error:.2f} px against {zero:.2f}")
+    assert error < zero / 2
+
+    shutil.copytree(run, again, ignore=shutil.ignore_patterns(str(steps), "*.safetensors"))
+    train(run_python, *command, again)
+    weights = (flowjax.load(weights=folder).variables for folder in (run, again))
+    np.testing.assert_equal(*jax.device_get(list(weights)))

@@ -87,6 +87,18 @@ def test_bfloat16_changes_the_error_little(real_data):
     assert np.linalg.norm(flow - truth, axis=-1).mean() == pytest.approx(1.3202, rel=0.03)
 
 
+def test_occlusion_masks_agree_with_sintels(real_data):
+    folder = real_data / "Sintel/training"
+    frames = (flowjax.read_image(folder / f"clean/market_5/frame_000{n}.png") for n in (2, 3))
+    found = (
+        flowjax.load(weights=real_data / "weights/raft-small.pth")
+        .both_ways(*frames)
+        .forward_occluded
+    )
+    true = flowjax.read_image(folder / "occlusions/market_5/frame_0002.png")[..., 0] > 0
+    assert 2 * (found & true).sum() / (found.sum() + true.sum()) > 0.5
+
+
 @pytest.mark.slow
 def test_1080p_finds_a_known_shift(real_data):
     frame = flowjax.read_image(real_data / "Sintel/training/clean/market_5/frame_0002.png")

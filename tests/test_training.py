@@ -263,3 +263,18 @@ def test_devices_exchange_only_gradients_statistics_and_scalars(run_python, fiel
     setup += "jax.config.update('jax_platforms', 'cpu'); from tests.test_training import *"
     result = run_python("-c", f"{setup}; check_exchanges({fields})")
     assert result.returncode == 0, result.stdout + result.stderr
+
+
+def test_a_run_folder_of_version_0_1_resumes(tmp_path):
+    """That version's recipe.json lacks the later fields."""
+    data = [{"dataset": "pairs"}]
+    assert not train(tmp_path, steps=50, max_minutes=0).finished
+    stored = json.loads((tmp_path / "recipe.json").read_text())
+    for name in ("correlation", "level_by_level", "colour_style"):
+        del stored[name]
+    source = {"weight": 1.0, "split": None, "scale": [-0.2, 0.5], "flip": True, "erase": 0.5}
+    (tmp_path / "recipe.json").write_text(json.dumps(stored | {"data": [data[0] | source]}))
+    with pytest.raises(FlowjaxError, match="colour_style: raft -> spynet"):
+        train(tmp_path, steps=50, colour_style="spynet")
+    recipe = load_recipe(RECIPE, {"data": data, "steps": 50})
+    assert flowjax.train(recipe, tmp_path, model=Tiny(), data=own_batch).finished

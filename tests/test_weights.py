@@ -198,6 +198,14 @@ def test_a_published_checkpoint_is_downloaded_once(served, capsys):
         load("raft-small")
 
 
+def test_spynets_licence_is_shown_before_it_is_fetched(served, monkeypatch, capsys):
+    entry = dataclasses.replace(CHECKPOINTS["spynet-basicsr"], url="http://127.0.0.1:1/s-00.pth")
+    monkeypatch.setitem(CHECKPOINTS, "spynet-basicsr", entry)
+    with pytest.raises(FlowjaxError, match="Cannot download"):
+        flowjax.load("spynet")
+    assert "non-commercial" in capsys.readouterr().err
+
+
 def test_a_download_with_the_wrong_hash_is_not_kept(served):
     served.write_bytes(served.read_bytes()[:-1])
     with pytest.raises(FlowjaxError, match="SHA-256"):

@@ -101,10 +101,11 @@ class DIP(FlowModel):
         return FlowOutput(flow, jnp.concatenate(predictions), coarse_flow)
 
     def _two_levels(self, first: FeatureMap, second: FeatureMap, **flags: Any) -> list[Any]:
-        fine: Any = first, second, *_state_and_context(first)
-        coarse: Any = [ops.halve(ops.halve(x)) for x in fine]
-        start = self.patchmatch(*coarse, flow=_MAX_OFFSET / 16 * self._noise(coarse[0]), **flags)
-        return [start, self.patchmatch(*fine, flow=start[0], **flags)]
+        state, context = _state_and_context(first)
+        coarse = [ops.halve(ops.halve(x)) for x in (first, second, state, context)]
+        coarse.append(_MAX_OFFSET / 16 * self._noise(coarse[0]))
+        start = self.patchmatch(*coarse, **flags)
+        return [start, self.patchmatch(first, second, state, context, start[0], **flags)]
 
     def _adaptive_levels(
         self, first: FeatureMap, second: FeatureMap, initial_flow: CoarseFlow | None, **flags: Any

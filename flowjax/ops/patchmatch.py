@@ -49,8 +49,9 @@ def inverse_propagation(
     """Warps the whole stack by each pixel's own flow, in place of a warp for each neighbour's."""
     height, width, groups, _, depth = stack.shape
     warped = sample(stack.reshape(height, width, -1), pixel_grid(height, width) + flow, "edge")
-    grouped = features1.reshape(height, width, depth, groups, 1).transpose(0, 1, 3, 4, 2)
-    return (grouped * warped.reshape(stack.shape)).mean(axis=-1).reshape(height, width, -1)
+    grouped = features1.reshape(height, width, depth, groups)
+    scores = jnp.einsum("yxgsc,yxcg->yxgs", warped.reshape(stack.shape), grouped, precision=EXACT)
+    return scores.reshape(height, width, -1) / depth
 
 
 def forward_propagation(
@@ -58,7 +59,8 @@ def forward_propagation(
 ) -> Scores:
     """PatchMatch's own form: how well each neighbour's flow suits this pixel."""
     targets = pixel_grid(*flow.shape[:2])[:, :, None] + _shifted(flow, neighbours)
-    return (features1[:, :, None] * sample(features2, targets, "edge")).mean(axis=-1)
+    warped = sample(features2, targets, "edge")
+    return jnp.einsum("yxsc,yxc->yxs", warped, features1, precision=EXACT) / features1.shape[-1]
 
 
 def local_search(features1: Features, features2: Features, flow: Flow, radius: int = 2) -> Scores:
