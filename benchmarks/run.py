@@ -133,7 +133,12 @@ def main(arguments: argparse.Namespace, empty_cache: str) -> None:
         models[name] = int(count or arguments.iterations or create(name).iterations)
     peer_models = {model.removeprefix("region-"): count for model, count in models.items()}
     entries = [("flowjax", *entry) for entry in models.items()]
-    entries += [(mode, *entry) for entry in peer_models.items() for mode in arguments.peers]
+    entries += [
+        (mode, *entry)
+        for entry in peer_models.items()
+        if entry[0] != "s2f"
+        for mode in arguments.peers
+    ]
     contenders = []
     for mode, model, iterations in entries:
         case = Case(

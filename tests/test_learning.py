@@ -57,11 +57,12 @@ def test_real_pairs_are_overfitted_through_tf_data(run_python, real_data, tmp_pa
 def test_a_recipe_cut_short_fits_real_pairs_and_resumes_exactly(
     run_python, real_data, tmp_path, recipe, fields
 ):
-    """The three FlyingChairs pairs, at a quarter of their size and without augmentation."""
-    for number, pair in enumerate(find_pairs(get_dataset("chairs"), real_data, "all")):
-        arrays = *read_frames(pair), flowjax.read_flow(pair.flow)[0] / 4
+    """Three Sintel pairs with fast motion, shrunk to 64x128 and without augmentation."""
+    pairs = find_pairs(get_dataset("sintel-final"), real_data, "train")
+    for number, pair in enumerate(pair for pair in pairs if "alley" not in pair.name):
+        arrays = *read_frames(pair), flowjax.read_flow(pair.flow)[0] * (128 / 1024, 64 / 436)
         first, second, flow = (
-            cv2.resize(x, (128, 96), interpolation=cv2.INTER_AREA) for x in arrays
+            cv2.resize(x, (128, 64), interpolation=cv2.INTER_AREA) for x in arrays
         )
         flowjax.write_image(tmp_path / f"data/{number}_img1.png", first)
         flowjax.write_image(tmp_path / f"data/{number}_img2.png", second)
@@ -70,13 +71,13 @@ def test_a_recipe_cut_short_fits_real_pairs_and_resumes_exactly(
     steps, run, again = int(fields.split()[1]), tmp_path / "run", tmp_path / "again"
     command = [
         *(recipe, *fields.split(), "--data", source, "--data-dir", tmp_path / "data"),
-        *("--crop", 96, 128, "--batch-size", 1, "--colour-jitter", "false"),
+        *("--crop", 64, 128, "--batch-size", 1, "--colour-jitter", "false"),
         *("--validation", "[]", "--save-every", steps - 10, "--log-every", 50, "--workdir"),
     ]
     train(run_python, *command, run)
     error, zero = (
         flowjax.evaluate(estimate, "pairs", tmp_path / "data")["pairs"].metrics["epe"]
-        for estimate in (flowjax.load(weights=run), lambda a, b: np.zeros((96, 128, 2)))
+        for estimate in (flowjax.load(weights=run), lambda a, b: np.zeros((64, 128, 2)))
     )
     print(f"{recipe}: {error:.2f} px against {zero:.2f}")
     assert error < zero / 2

@@ -13,7 +13,7 @@ def run(arguments: argparse.Namespace) -> None:
     from ..models import MODELS
     from ..weights import CHECKPOINTS, DEFAULT_CHECKPOINTS, cache_folder
 
-    models = [(name, DEFAULT_CHECKPOINTS[name]) for name in MODELS]
+    models = [(name, DEFAULT_CHECKPOINTS.get(name, "needs none")) for name in MODELS]
     checkpoints = [
         (name, entry.model, entry.trained_on, entry.scores or "-", entry.licence)
         for name, entry in CHECKPOINTS.items()

@@ -64,7 +64,7 @@ def own_share(arguments: argparse.Namespace, items: list[Item]) -> list[Item]:
 
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model", help="see `flowjax models` (default: the weights' own, or raft)")
+    parser.add_argument("--model", help="see `flowjax models` (default: the weights' own, or s2f)")
     parser.add_argument(
         "--option",
         action="append",

@@ -182,7 +182,7 @@ def load(
 
     Args:
         model: a name from `flowjax models`, or a module. By default, the one that the weights are
-            for; without weights either, "raft".
+            for; without weights either, "s2f", which needs none.
         weights: a checkpoint's name, a flowjax or PyTorch file, a run folder, or "random".
             By default, the model's published checkpoint, which is downloaded once.
         iterations: refinement steps. By default the model's, and for RAFT in evaluation each

@@ -6,6 +6,7 @@ from .output import FlowOutput
 from .raft import RAFT
 from .region_raft import RegionRAFT
 from .registry import MODELS, create, name_of, options_of, with_options
+from .s2f import S2F
 from .sea_raft import SEARAFT, SEARAFTLong
 from .spynet import SPyNet
 
@@ -13,6 +14,7 @@ __all__ = [
     "DIP",
     "MODELS",
     "RAFT",
+    "S2F",
     "SEARAFT",
     "EncodedFrame",
     "FlowModel",

@@ -41,7 +41,7 @@ class EncodedFrame(struct.PyTreeNode):
 
 
 class FlowModel(nn.Module):
-    """The base of learned models: it checks, converts and pads frames, and crops the result.
+    """The base of all models: it checks, converts and pads frames, and crops the result.
 
     A subclass implements `estimate`, and may implement `frame_features`.
 
@@ -56,6 +56,7 @@ class FlowModel(nn.Module):
     rematerialise: bool = False
 
     stride: ClassVar[int] = 8  # A cell of the coarse grid. Frames are padded to its multiples.
+    has_weights: ClassVar[bool] = True
     takes_initial_flow: ClassVar[bool] = True
     starts_from_zero: ClassVar[bool] = True  # Otherwise `estimate` may get None as initial flow.
     follows_raft_protocol: ClassVar[bool] = True  # In evaluation's iterations and padding.

@@ -6,7 +6,7 @@ from typing import Any
 
 import jax
 from flax import struct
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float
 
 from .. import ops
 
@@ -22,6 +22,7 @@ class FlowOutput(struct.PyTreeNode):
         coarse_flow: flow on the model's own grid over the padded frames, in that grid's pixels.
         uncertainty: the expected log of the error's scale in pixels, from 0 (sure) to 10.
         mixtures: for each prediction, the parameters that `losses.laplace_mixture` reads.
+        matched, occluded: S2F-IF's pixels that its matches explain, and that frame 2 does not show.
     """
 
     flow: Float[Array, "*batch height width 2"]
@@ -29,10 +30,18 @@ class FlowOutput(struct.PyTreeNode):
     coarse_flow: Float[Array, "*batch rows columns 2"] | None = None
     uncertainty: Float[Array, "*batch height width"] | None = None
     mixtures: Float[Array, "iterations *batch height width 4"] | None = None
+    matched: Bool[Array, "*batch height width"] | None = None
+    occluded: Bool[Array, "*batch height width"] | None = None
 
     def _map(self, flows: _Change, others: _Change) -> "FlowOutput":
         """Changes the fields that have the frames' size."""
+
+        def mask(x: Any) -> Any:
+            return others(x[..., None].astype("float32"))[..., 0] > 0.5
+
         return self.replace(
+            matched=jax.tree.map(mask, self.matched),
+            occluded=jax.tree.map(mask, self.occluded),
             flow=flows(self.flow),
             predictions=jax.tree.map(flows, self.predictions),
             uncertainty=jax.tree.map(lambda x: others(x[..., None])[..., 0], self.uncertainty),

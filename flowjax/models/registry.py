@@ -8,6 +8,7 @@ from .base import FlowModel
 from .dip import DIP
 from .raft import RAFT
 from .region_raft import RegionRAFT
+from .s2f import S2F
 from .sea_raft import SEARAFT, SEARAFTLong
 from .spynet import SPyNet
 
@@ -22,6 +23,7 @@ MODELS: dict[str, tuple[type[FlowModel], dict[str, Any]]] = {
     "sea-raft-l": (SEARAFTLong, {"small": False}),
     "dip": (DIP, {}),
     "spynet": (SPyNet, {}),
+    "s2f": (S2F, {}),
 }
 
 

@@ -95,6 +95,8 @@ def training_model(recipe: Recipe, own: FlowModel | None = None) -> FlowModel:
     if own is not None and not isinstance(own, FlowModel):
         raise FlowjaxError("`model` must be an instance of a subclass of flowjax.models.FlowModel.")
     module = own or models.create(recipe.model, **recipe.model_options)
+    if not module.has_weights:
+        raise FlowjaxError(f"{models.name_of(module)} has no weights to train.")
     names = {"iterations", "rematerialise", "freeze_batch_norm", "correlation"}
     settings = {name: getattr(recipe, name) for name in names & models.options_of(module).keys()}
     return models.with_options(module, dtype=getattr(jnp, recipe.dtype), **settings)

@@ -20,7 +20,7 @@ from .torch_file import read_torch_tensors
 from .torch_layouts import Imported, import_state_dict
 from .weights_file import is_safetensors, read_safetensors
 
-DEFAULT_MODEL = "raft"
+DEFAULT_MODEL, _DEFAULT_LEARNED_MODEL = "s2f", "raft"
 RUN_WEIGHTS = "weights.safetensors"  # In a training run's folder.
 # These change how a model runs, not what its weights mean.
 _RUN_OPTIONS = {"iterations", "dtype", "rematerialise", "correlation", "freeze_batch_norm"}
@@ -33,17 +33,22 @@ def load_weights(
     options: dict[str, Any],
     *,
     allow_untrained: bool = False,
-) -> tuple[FlowModel, Variables, str]:
+) -> tuple[FlowModel, Variables, str | None]:
     """The module, its variables, and the name or path of their source. See `flowjax.load`."""
     module = models.create(model) if isinstance(model, str) else model
     if weights is None or weights == "random":
-        module = models.with_options(module or models.create(DEFAULT_MODEL), **options)
+        default = _DEFAULT_LEARNED_MODEL if weights else DEFAULT_MODEL
+        module = models.with_options(module or models.create(default), **options)
+        if not module.has_weights:
+            return module, {}, None
         if weights == "random":
             return module, initial_variables(module), "random"
         if name_of(module) not in DEFAULT_CHECKPOINTS:
             raise FlowjaxError(f"{name_of(module)} has no default weights: pass `weights`.")
         weights = DEFAULT_CHECKPOINTS[name_of(module)]
 
+    if module and not module.has_weights:
+        raise FlowjaxError(f"{name_of(module)} has no weights: leave them out.")
     published = CHECKPOINTS.get(weights) if isinstance(weights, str) else None
     content = fetch(published) if published else _read(weights)
     with about(weights):
