@@ -76,7 +76,7 @@ def draw_view(
     # Sparse crops favour the sides and the bottom, where a car's camera sees the largest motion.
     before, after = ((50, 0), (50, 20)) if sparse else ((0, 0), (1, 1))
     origin = rng.integers(np.negative(before), slack + after).clip(0, slack)
-    angle = np.radians(rng.uniform(-rotate, rotate))
+    angle = rotate and np.radians(rng.uniform(-rotate, rotate))
     return View(scale, shift - origin, angle, rotate > 0 or bool((resized < target).any()))
 
 

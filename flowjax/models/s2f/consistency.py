@@ -14,7 +14,7 @@ _CALM = 0.7  # The share of the grid points within about 50 px.
 
 
 def round_trip(forward: Vectors, backward: Vectors) -> Float[Array, "rows columns"]:
-    """How far each vector's end is from coming home, by the best of the four grid points near it."""
+    """How far each vector is from coming home, by the best of four grid points at its end."""
     _, rows, columns = forward.shape
     x, y = (grid_points(STEP * rows, STEP * columns) + forward - STEP // 2) // STEP
     down, right = jnp.indices((2, 2)).reshape(2, 4, 1, 1)
@@ -34,8 +34,8 @@ def accept(
 ) -> Bool[Array, "rows columns"]:
     """The matches that are cheap, sharp and confirmed backwards, and are not alone.
 
-    A few together count as a small object only amid `explained` or accepted ones. Where much has
-    failed, as on a fence, they are more likely look-alikes.
+    A few together count as a small object only in a hole amid `explained` or accepted points.
+    Where much has failed, as on a fence, they are more likely look-alikes.
     """
     passed = (
         (forward.costs < settings.max_residual)
@@ -45,4 +45,6 @@ def accept(
     distinct = passed & (forward.rivals >= settings.min_distinction * forward.costs)
     in_a_region = passed & (_support(forward.vectors, passed) >= settings.min_support)
     calm = smooth((explained | in_a_region)[None].astype(jnp.float32), 4)[0] > _CALM
-    return in_a_region | (calm & distinct & (_support(forward.vectors, distinct) >= _LEAST_SUPPORT))
+    return in_a_region | (
+        calm & ~explained & distinct & (_support(forward.vectors, distinct) >= _LEAST_SUPPORT)
+    )

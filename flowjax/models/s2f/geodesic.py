@@ -35,7 +35,7 @@ def all_distances(colours: Planes, step: float) -> Float[Array, "cells cells"]:
 
     def both_axes(_: Array, state: tuple[Array, Planes]) -> tuple[Array, Planes]:
         distances, colours = state
-        for _ in range(2):  # Each sweep ends with a quarter turn.
+        for _turn in range(2):  # Each sweep ends with a quarter turn.
             distances, colours = (
                 jnp.rot90(sweep(distances, colours)),
                 jnp.rot90(colours, axes=(1, 2)),
@@ -54,7 +54,7 @@ def nearby_distances(
     """From each cell to those of its square `window`, on paths of at most `radius` steps."""
     _, rows, columns = colours.shape
     side = 2 * radius + 1
-    moves = np.array([m for m in np.ndindex(3, 3) if m != (1, 1)] * radius) - 1
+    moves = jnp.array([m for m in np.ndindex(3, 3) if m != (1, 1)] * radius) - 1
 
     def relax(distances: Array, move: Array) -> tuple[Array, None]:
         padded = jnp.pad(distances, 1, constant_values=_FAR)

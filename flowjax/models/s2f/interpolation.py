@@ -24,9 +24,7 @@ Pairs = Float[Array, "2 regions"]
 _REGION_WEIGHT = 2.0  # In a cell's median, its region's model counts as so many close matches.
 # The fit's steps: a mean, a median, and then slopes, with outliers counting for less and less. Each
 # has a ridge on the slopes in px², the weight of the L1 norm, and 1 / (an outlier's distance)².
-_PLAN = np.float32(
-    [(1e9, 0, 0), *[(1e9, 1, 0)] * 3, (1, 1, 0.007), (1, 1, 0.03), *[(1, 1, 0.1)] * 3]
-)
+_PLAN = np.array([(1e9, 0, 0), *[(1e9, 1, 0)] * 3, (1, 1, 0.007), (1, 1, 0.03), *[(1, 1, 0.1)] * 3])
 
 
 def _summarise(guide: Guide, matches: Matches, places: Array) -> tuple[Pairs, Pairs, Array]:
@@ -72,7 +70,9 @@ def _fit_regions(guide: Guide, vectors: Pairs, places: Pairs, counts: Array) -> 
         sums = jnp.matmul(weights * trust, terms, precision=EXACT).T
         return _solve(sums, guide.centres - middle, ridge), None
 
-    return lax.scan(refit, jnp.zeros_like(vectors, shape=(2, 3, len(counts))), _PLAN)[0]
+    return lax.scan(
+        refit, jnp.zeros_like(vectors, shape=(2, 3, len(counts))), jnp.asarray(_PLAN, jnp.float32)
+    )[0]
 
 
 def _fit_cells(guide: Guide, matches: Matches, offsets: Array, models: Models) -> Models:

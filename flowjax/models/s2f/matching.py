@@ -59,9 +59,10 @@ def propagate(
             best, shifted(best[0], move[0][0], move[0][1]) + jnp.rint(reach * move[1]).astype(int)
         )
 
+    neighbours, changes = _schedule()
     best = candidates[0], jnp.full_like(candidates[0, 0], jnp.inf, jnp.float32)
     best = lax.scan(consider, best, candidates)[0]
-    return lax.scan(step, best, _schedule())[0][0]
+    return lax.scan(step, best, (jnp.asarray(neighbours), jnp.asarray(changes)))[0][0]
 
 
 def rate(

@@ -60,13 +60,13 @@ def _smoothness_terms(steps: Array, stiffness: Plane) -> tuple[list[Plane], Plan
     """The weights of the links to the left, right, upper and lower pixel, and their summed pull."""
     squares = jnp.square(steps[:, 0]) + jnp.square(steps[:, 1])
     robust = stiffness * lax.rsqrt(squares[0] + squares[1] + 1e-6)
-    links, pull = [], 0
+    links, pull = [], jnp.zeros_like(steps[0])
     for number, axis in enumerate((_X, _Y)):
         exists = _moved(jnp.ones_like(robust), axis, 1, mode="constant")[0]
         weight = exists * robust / (1 + squares[number] / _BREAK**2)
         links += _moved(weight, axis, -1, 0, mode="constant")
         pull += jnp.subtract(*_moved(weight * steps[number], axis, 0, -1, mode="constant"))
-    return links, jnp.asarray(pull)
+    return links, pull
 
 
 def _relax(data: list[Plane], links: list[Plane], pull: Planes) -> Planes:
