@@ -50,7 +50,11 @@ def test_real_pairs_are_overfitted_through_tf_data(run_python, real_data, tmp_pa
     ("recipe", "fields"),
     [
         ("spynet-chairs", "--steps 900 --learning-rate 5e-4"),
-        ("sea-raft-tartan", "--steps 150 --model sea-raft-s --iterations 2 --init-weights="),
+        # With one pair in a batch, batch norm would learn statistics that fit none of them.
+        (
+            "sea-raft-tartan",
+            "--steps 90 --batch-size 3 --model sea-raft-s --iterations 2 --init-weights=",
+        ),
         ("dip-stage1", "--steps 400 --iterations 1"),
     ],
 )
@@ -70,8 +74,17 @@ def test_a_recipe_cut_short_fits_real_pairs_and_resumes_exactly(
     source = '{dataset="pairs", scale=[0, 0], stretch=false, flip=false, erase=0, pad=true}'
     steps, run, again = int(fields.split()[1]), tmp_path / "run", tmp_path / "again"
     command = [
-        *(recipe, *fields.split(), "--data", source, "--data-dir", tmp_path / "data"),
-        *("--crop", 64, 128, "--batch-size", 1, "--colour-jitter", "false"),
+        *(
+            recipe,
+            "--batch-size",
+            1,
+            *fields.split(),
+            "--data",
+            source,
+            "--data-dir",
+            tmp_path / "data",
+        ),
+        *("--crop", 64, 128, "--colour-jitter", "false"),
         *("--validation", "[]", "--save-every", steps - 10, "--log-every", 50, "--workdir"),
     ]
     train(run_python, *command, run)

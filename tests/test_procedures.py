@@ -78,6 +78,17 @@ def test_each_frame_is_encoded_once():
     assert len(encoded) == 4 + 2
 
 
+def test_a_model_without_weights_runs_on_the_default_device():
+    class Difference(FlowModel):
+        def estimate(self, first, second, initial_flow, *, all_predictions, train):
+            return FlowOutput((first - second)[..., :2])
+
+    for device in jax.local_devices():
+        with jax.default_device(device):
+            (output,) = flowjax.Estimator(Difference(), {}).start(*FRAMES[:2]).outputs
+        assert output.flow.devices() == {device}
+
+
 def test_a_long_video_is_read_lazily_and_holds_no_more_arrays(estimate):
     drawn, counts = itertools.count(), []
     frames = (FRAMES[next(drawn) % 4] for _ in itertools.repeat(None))

@@ -38,7 +38,8 @@ def run_clips(
             placed = jax.device_put(estimator.variables, device)
             own = dataclasses.replace(estimator, variables=placed)
             job = ClipJob(own, clip, outputs, warm_start=warm_start)
-            job.run(bar.update, stop, overwrite=overwrite)
+            with jax.default_device(device):
+                job.run(bar.update, stop, overwrite=overwrite)
             if not (keep_records or stop.is_set()) and all(o.is_video for o in outputs):
                 job.record.unlink()
         except (FlowjaxError, OSError) as error:

@@ -32,7 +32,8 @@ def run_compiled(
     if any(isinstance(leaf, jax.core.Tracer) for leaf in leaves):
         return _run(program, *arguments)
     types = tuple((leaf.shape, leaf.dtype, getattr(leaf, "sharding", None)) for leaf in leaves)
-    return _compile(program, structure, types)(*arguments)
+    device = jax.config.jax_default_device  # type: ignore[attr-defined]
+    return _compile(program, structure, types, device)(*arguments)
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -42,7 +43,10 @@ def _run(program: _Program, *arguments: Any) -> Any:
 
 
 @functools.lru_cache(maxsize=64)
-def _compile(program: _Program, structure: Any, types: tuple[Any, ...]) -> jax.stages.Compiled:
+def _compile(
+    program: _Program, structure: Any, types: tuple[Any, ...], default_device: Any
+) -> jax.stages.Compiled:
+    """The default device is only a key: it places a program whose arguments are all on the host."""
     leaves = (jax.ShapeDtypeStruct(shape, dtype, sharding=place) for shape, dtype, place in types)
     arguments = jax.tree.unflatten(structure, leaves)
     compiled = _run.lower(program, *arguments).compile(compiler_options())

@@ -133,6 +133,8 @@ class Estimator:
                         Procedure.encode, self.procedure, self.variables, before
                     )
                 start = None if previous_flow is None else warm_start_flow(previous_flow)
+                if start is not None and not backward:  # It skips the cascade: one program less.
+                    encoded = encoded.replace(coarse=None)
                 arguments = self.variables, after, encoded, start
                 encoded, outputs = run_compiled(
                     Procedure.step, self.procedure, *arguments, backward=backward

@@ -85,7 +85,7 @@ class Refinement(UpdateBlock):
 
     def __call__(
         self,
-        lookup: ops.BatchLookup,
+        lookup: Callable[[Float[Array, "batch height width 2"]], FeatureMap],
         state: FeatureMap,
         context: FeatureMap,
         flow: CoarseFlow,
@@ -96,25 +96,28 @@ class Refinement(UpdateBlock):
     ) -> tuple[FineFlow, CoarseFlow, Float[Array, "iterations batch _height _width _n"] | None]:
         """Returns the last flow, upsampled and coarse, and on request every iteration's.
 
-        `train` detaches the flow between iterations.
+        `lookup`, such as an `ops.BatchLookup`, maps each pixel's (x, y) target in frame 2 to its
+        scores. `train` detaches the flow between iterations.
         """
         grid, context_terms = ops.pixel_grid(*flow.shape[1:3]), self.context_terms(context)
+        # Recomputing would store the kept products of every iteration.
+        storing = train or self.rematerialise
+        tiles = lookup if isinstance(lookup, ops.BatchLookup) and not storing else None
 
         def step(layers: "Refinement", carry: _Carry) -> tuple[_Carry, FineFlow | None]:
             state, flow, kept = carry
             if train:
                 flow = jax.lax.stop_gradient(flow)
-            scores, products = lookup.reusing(kept, grid + flow[..., :2])
+            targets = grid + flow[..., :2]
+            scores, kept = tiles.reusing(kept, targets) if tiles else (lookup(targets), None)
             state, flow = layers.update(state, flow, scores, context_terms)
             prediction = layers.upsampler(flow, state) if all_predictions else None
-            return (state, flow, kept and products), prediction
+            return (state, flow, kept), prediction
 
-        # Recomputing would store the kept products of every iteration.
-        kept = None if train or self.rematerialise else lookup.nothing_kept()
         (state, flow, _), predictions = iterate(
             self,
             step,
-            (state, flow, kept),
+            (state, flow, tiles.nothing_kept() if tiles else None),
             iterations=iterations,
             dtype=context.dtype,
             train=train,

@@ -34,6 +34,7 @@ class S2F(FlowModel):
 
     def __post_init__(self) -> None:
         self.check_choices(preset=tuple(PRESETS), refine=(False, True))
+        object.__setattr__(self, "dtype", jnp.float32)
         super().__post_init__()
 
     def estimate(
