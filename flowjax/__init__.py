@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from .visualize import flow_to_color as flow_to_color
     from .weights import save_weights as save_weights
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _MODULES = ("devices", "hosts", "layers", "losses", "metrics", "models", "ops")
 _HOMES = {

@@ -23,6 +23,9 @@ Owner = TypeVar("Owner", bound=nn.Module)
 Carry = TypeVar("Carry")
 _Carry = tuple[FeatureMap, CoarseFlow, Kept | None]
 
+# At 1080p, keeping the convolutions for the backward pass would overflow a 12 GB device.
+_REMATERIALISE_ABOVE_CELLS = 2**14
+
 
 def iterate(
     owner: Owner,
@@ -100,6 +103,7 @@ class Refinement(UpdateBlock):
         scores. `train` detaches the flow between iterations.
         """
         grid, context_terms = ops.pixel_grid(*flow.shape[1:3]), self.context_terms(context)
+        large = flow.shape[1] * flow.shape[2] > _REMATERIALISE_ABOVE_CELLS
         # Recomputing would store the kept products of every iteration.
         storing = train or self.rematerialise
         tiles = lookup if isinstance(lookup, ops.BatchLookup) and not storing else None
@@ -121,7 +125,7 @@ class Refinement(UpdateBlock):
             iterations=iterations,
             dtype=context.dtype,
             train=train,
-            rematerialise=self.rematerialise,
+            rematerialise=self.rematerialise or (train and large),
         )
         fine_flow = self.upsampler(flow, state) if predictions is None else predictions[-1]
         return fine_flow, flow, predictions
