@@ -1,6 +1,5 @@
 """Inputs that many tests share."""
 
-import av
 import cv2
 import numpy as np
 from scipy import ndimage
@@ -77,6 +76,8 @@ def moved_frames(count, height, width, seed=0):
 
 
 def write_clip(path, frames, codec="libx264", rotation=0, audio_seconds=0, **options):
+    import av
+
     with av.open(str(path), "w", options=options) as container:
         stream = container.add_stream(codec, 30, {"crf": "8"})
         stream.height, stream.width, _ = frames[0].shape

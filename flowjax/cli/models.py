@@ -22,7 +22,7 @@ def run(arguments: argparse.Namespace) -> None:
     print(tabulate(checkpoints, ["weights", "model", "trained on", "published scores", "licence"]))
     print(
         "\nSintel scores are endpoint errors, clean / final. KITTI 2015's Fl is in percent.\n"
-        "Each + adds a training stage. Only SPyNet's weights have a licence of their own.\n"
+        "Each + adds a training stage. docs/choosing.md has the licences in full.\n"
         "sea-raft-l takes the weights of sea-raft-m.\n"
         "No weights were published for region-weighted RAFT: it takes RAFT's, and then equals it.\n"
         f"Downloads are kept in {cache_folder()}."

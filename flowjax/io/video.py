@@ -1,4 +1,7 @@
-"""Video files, through PyAV. It gets open files, so no name is taken for a URL or a pattern."""
+"""Video files, through PyAV. It gets open files, so no name is taken for a URL or a pattern.
+
+It is imported on first use: it is slow to load, and work on images never needs it.
+"""
 
 import contextlib
 from collections.abc import Iterable, Iterator
@@ -6,7 +9,6 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any, cast
 
-import av
 import numpy as np
 from jaxtyping import UInt8
 
@@ -30,6 +32,8 @@ DEFAULT_RATE = Fraction(25)
 
 @contextlib.contextmanager
 def _open(path: PathLike) -> Iterator[Any]:
+    import av
+
     with about(path), as_path(path).open("rb") as file:
         try:
             # A playlist names other files and hosts. With no protocol allowed, it opens none.
@@ -69,7 +73,7 @@ def read_video(path: PathLike) -> Iterator[Picture]:
                 yield np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90)).copy()
                 number += 1
         # A file that is cut between two packets just ends. Trimmed ones list frames they lack.
-        promised, slack = (container.duration or 0) / av.time_base, 3 / (stream.guessed_rate or 1)
+        promised, slack = (container.duration or 0) / 1e6, 3 / (stream.guessed_rate or 1)
         if not number:
             raise FlowjaxError("The video is truncated or empty: it has no frames.")
         if packets != stream.frames and seconds < promised - slack:
@@ -82,6 +86,8 @@ class VideoWriter:
     """Encodes pictures of one size into a file, which is whole only after `close`."""
 
     def __init__(self, path: Path, size: tuple[int, ...], rate: Fraction) -> None:
+        import av
+
         container, (codec, options) = VIDEO_FORMATS[path.suffix.lower()]
         self._file = path.open("wb")
         self._container = av.open(self._file, "w", container)
@@ -94,6 +100,8 @@ class VideoWriter:
         )
 
     def write(self, picture: Picture) -> None:
+        import av
+
         self._container.mux(self._stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
 
     def close(self) -> None:
@@ -103,6 +111,8 @@ class VideoWriter:
 
 def join_videos(parts: Iterable[Path], path: Path, rate: Fraction) -> None:
     """Puts `VideoWriter`'s files end to end, without encoding them again."""
+    import av
+
     container = VIDEO_FORMATS[path.suffix.lower()][0]
     with (
         replacing(path) as partial,

@@ -6,9 +6,10 @@ and flow as the rest of flowjax does; the others take channels-first planes.
 
 from .census import census, census_cost
 from .consistency import accept, round_trip
+from .growth import explained_cells, grow_matched
 from .images import to_lab
 from .interpolation import interpolate
-from .masking import explained_cells, grow_matched, mask_matched
+from .masking import mask_matched
 from .matching import match_both_ways
 from .model import S2F
 from .rounds import Round, slow_to_fast

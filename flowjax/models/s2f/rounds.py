@@ -10,10 +10,11 @@ from jaxtyping import Array, Bool, Float
 from ... import ops
 from .consistency import accept
 from .grid import Matches, each_way, on_grid, way
+from .growth import Cells, explained_cells, grow_matched
 from .guide import make_guide
 from .images import to_lab
 from .interpolation import interpolate_matches
-from .masking import Cells, explained_cells, grow_matched, mask_matched
+from .masking import mask_matched
 from .matching import SCALES, match_both_ways
 from .search import search_everywhere
 from .settings import Settings
