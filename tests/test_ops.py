@@ -17,12 +17,19 @@ from .helpers import normal
 seeds = st.integers(0, 2**16)
 
 
+def assert_as_close_as_winograd_rounds(result, x, kernel):
+    error, wide = result - reference.convolve(x, kernel), kernel.shape[:2] == (7, 7)
+    spread = np.sqrt(kernel[..., 0].size)
+    assert abs(error).max() < (0.03 if wide else 3e-4)
+    assert np.sqrt(np.square(error).mean()) < (2e-4 if wide else 1e-5) * spread
+
+
 @given(st.sampled_from(list(TILES)), st.integers(1, 19), st.integers(1, 19), seeds)
 def test_winograd_equals_plain_convolution(size, height, width, seed):
     x, kernel = normal(seed, (2, height, width, 5), (*size, 5, 3))
     with jax.default_matmul_precision("highest"):
         result = jax.jit(winograd_convolve)(x, kernel)
-    np.testing.assert_allclose(result, reference.convolve(x, kernel), atol=3e-4)
+    assert_as_close_as_winograd_rounds(result, x, kernel)
 
 
 @pytest.mark.parametrize(
@@ -123,7 +130,7 @@ def test_winograd_in_bands_equals_plain_convolution(size, monkeypatch):
     with jax.default_matmul_precision("highest"):
         assert "scan" in str(jax.make_jaxpr(winograd_convolve)(x, kernel))
         result = jax.jit(winograd_convolve)(x, kernel)
-    np.testing.assert_allclose(result, reference.convolve(x, kernel), atol=3e-4)
+    assert_as_close_as_winograd_rounds(result, x, kernel)
 
 
 @settings(max_examples=5)

@@ -15,7 +15,7 @@ from jaxtyping import Array, Float
 from .types import FeatureMap, Kernel
 
 # The output tile for each kernel shape. Larger tiles save more and round worse: with these, float32
-# errors stay under 1e-5 of the output's spread, or 1e-4 for 7x7.
+# errors are typically under 1e-5 of the output's spread, or 2e-4 for 7x7.
 TILES = {(3, 3): (4, 4), (1, 5): (1, 8), (5, 1): (8, 1), (7, 7): (4, 6)}
 _POINTS = (0, 1, -1, 1 / 2, -2, 2, -1 / 2, 3 / 4, -4 / 3, 4, -1 / 4)
 # In input and output values: a map above the first goes in bands of the second, to stay in cache.

@@ -28,6 +28,6 @@ class Settings(struct.PyTreeNode):
 PRESETS = {
     "default": Settings(),
     "sintel": Settings(min_support=10),
-    "kitti": Settings(min_support=15, min_distinction=4.0),
-    "small-motion": Settings(refinements=15),
+    "kitti": Settings(min_distinction=1e3, refinements=10),
+    "small-motion": Settings(min_distinction=1e3, growth=1.2),
 }
