@@ -39,7 +39,9 @@ class Tiny(FlowModel):
     def estimate(self, frames1, frames2, initial_flow, *, all_predictions, train):
         learning = train and not self.freeze_batch_norm
         x = jnp.concatenate([frames1, frames2], axis=-1)
-        x = flowjax.layers.ConvNorm(8, 3, norm="batch", batch_statistics=learning)(x)
+        # A bias before the norm has only rounding as its gradient, and Adam would follow that.
+        x = flowjax.layers.Conv(8, 3, use_bias=False, name="hidden")(x)
+        x = nn.BatchNorm(use_running_average=not learning, momentum=0.9)(x)
         return FlowOutput(flowjax.layers.Conv(2, 1)(nn.relu(x)))
 
 
