@@ -19,6 +19,8 @@ EXACT = lax.Precision.HIGHEST
 # Below these sizes Winograd's transforms cost more than its smaller products save.
 _WINOGRAD_MIN_CHANNELS = 32
 _WINOGRAD_MIN_PIXELS = 256
+# On so few channels, as in a stem, the CPU's own strided convolution is up to three times slower.
+_FOLD_MAX_CHANNELS = 6
 
 
 _reverse_mode_only = contextvars.ContextVar("reverse_mode_only", default=False)
@@ -118,7 +120,28 @@ _winograd_on_cpu.defjvps(
 def _fastest(x: FeatureMap, kernel: Kernel, stride: int, dilation: int) -> FeatureMap:
     if _suits_winograd(x, kernel, stride, dilation):
         return _winograd_on_cpu(x, kernel)
-    return _direct(x, kernel, stride, dilation)
+    direct = functools.partial(_direct, stride=stride, dilation=dilation)
+    if stride == 2 and dilation == 1 and x.shape[3] <= _FOLD_MAX_CHANNELS:
+        return lax.platform_dependent(x, kernel, cpu=_folded, default=direct)
+    return direct(x, kernel)
+
+
+def _folded(x: FeatureMap, kernel: Kernel) -> FeatureMap:
+    """A stride of 2 as one of 1, with each 2x2 pixels as the channels of one."""
+
+    def fold(maps: FeatureMap, margins: tuple[int, ...]) -> FeatureMap:
+        sides = zip(maps.shape[1:3], margins, strict=True)
+        maps = jnp.pad(maps, [(0, 0), *((m, m + side % 2) for side, m in sides), (0, 0)])
+        batch, height, width, channels = maps.shape
+        blocks = maps.reshape(batch, height // 2, 2, width // 2, 2 * channels).swapaxes(2, 3)
+        return blocks.reshape(batch, height // 2, width // 2, 4 * channels)
+
+    x = fold(x, (kernel.shape[0] // 2, kernel.shape[1] // 2))
+    kernel = fold(jnp.moveaxis(kernel, 3, 0), (0, 0))
+    layout = "NHWC", "HWIO", "NHWC"
+    return lax.conv_general_dilated(
+        x, jnp.moveaxis(kernel, 0, 3), (1, 1), "VALID", dimension_numbers=layout
+    )
 
 
 _tuned = jax.custom_vjp(_fastest, nondiff_argnums=(2, 3))
