@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from flowjax import FlowjaxError
 from flowjax.data.synthetic import Scene, SceneOptions, generate_scene
 
 from .helpers import warp_back
@@ -59,3 +60,20 @@ def test_a_scene_depends_on_its_key_alone(plain):
     batch = jax.jit(jax.vmap(lambda key: generate_scene(key, 96, 128, options)))(keys)
     assert abs(batch.flow - plain.flow[[7, 3]]).mean() < 1e-3
     assert abs(batch.frame2 - plain.frame2[[7, 3]].astype(float)).mean() < 0.1
+
+
+def test_a_travelling_camera_has_exact_flow_that_grows_towards_the_ground():
+    made = scenes(24, (64, 160), SceneOptions(4, 0, 1, 48, effects=False, travel=1, tones=True))
+    for scene in map(Scene._make, zip(*made, strict=True)):
+        visible = ~ndimage.binary_dilation(scene.occluded)
+        assert mismatch(scene)[visible].mean() < mismatch(scene, (0.5, 0.5))[visible].mean()
+    speeds = np.linalg.norm(made.flow, axis=-1)
+    assert np.median(speeds[:, -8:]) > 2 * np.median(speeds[:, :8])
+    assert np.median(np.diff(made.flow[:, -1, :, 0])) > 0  # The ground spreads as it nears.
+    grey = np.ptp(made.frame1, axis=-1).max(axis=(1, 2)) == 0
+    assert 0 < grey.mean() < 0.5
+
+
+def test_travel_needs_a_ground():
+    with pytest.raises(FlowjaxError, match="needs an object"):
+        SceneOptions(objects=0, travel=0.5)

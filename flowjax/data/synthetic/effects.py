@@ -41,6 +41,30 @@ def draw_effects(draw: Draws) -> Effects:
     )
 
 
+class Tones(NamedTuple):
+    """How a whole scene is graded."""
+
+    saturation: Float[Array, ""]
+    tint: Float[Array, "3 1 1"]
+    gamma: Float[Array, ""]
+    gain: Float[Array, ""]
+
+    @classmethod
+    def draw(cls, draw: Draws) -> "Tones":
+        coloured = draw.chance(0.85)
+        return cls(
+            saturation=coloured * draw.uniform(0.15, 1.3).clip(max=1),
+            tint=1 + coloured * draw.uniform(0, 0.25) * draw.signed(3, 1, 1),
+            gamma=draw.log_uniform(0.7, 1.7),
+            gain=draw.log_uniform(0.7, 1.5),
+        )
+
+    def apply(self, image: Image) -> Image:
+        grey = image.mean(axis=0)
+        image = jnp.maximum(grey + self.saturation * (image - grey), 1e-6)
+        return jnp.minimum(self.gain * self.tint * jnp.exp(self.gamma * jnp.log(image)), 1)
+
+
 def _streak(image: Image, flow: Float[Array, "2 height width"], x: Plane, y: Plane) -> Image:
     """Averages along each pixel's own motion, centred on the frame's instant."""
     _, height, width = image.shape

@@ -86,11 +86,15 @@ def draw_motions(
     amplitude = 0.3 * own_speed.at[0].set(camera_speed)[:, None] * draw.signed(layers, 2)
     amplitude = jnp.clip(amplitude, -0.3 / frequency, 0.3 / frequency) * draw.chance(0.5, layers, 1)
     homography = jnp.matmul(camera, own, precision=EXACT)
+    phase = np.pi * draw.signed(layers, 2)
+    return Motions(homography, invert(homography), amplitude, frequency, phase)
+
+
+def invert(homography: Float[Array, "layers 3 3"]) -> Float[Array, "layers 3 3"]:
+    """The adjugate, since a homography's scale does not matter."""
     first, second, third = homography.swapaxes(0, 1)
-    adjugate = jnp.stack(
-        [jnp.cross(second, third), jnp.cross(third, first), jnp.cross(first, second)], -1
-    )
-    return Motions(homography, adjugate, amplitude, frequency, np.pi * draw.signed(layers, 2))
+    columns = jnp.cross(second, third), jnp.cross(third, first), jnp.cross(first, second)
+    return jnp.stack(columns, axis=-1)
 
 
 def _project(matrix: Float[Array, "3 3"], x: Plane, y: Plane) -> tuple[Plane, Plane]:
@@ -101,7 +105,8 @@ def _project(matrix: Float[Array, "3 3"], x: Plane, y: Plane) -> tuple[Plane, Pl
 
 def _wave(motion: Motions, axis: int, across: Plane) -> Plane:
     """A shift along `axis` that depends on the other coordinate alone, and so can be undone."""
-    turns = (motion.frequency[axis] * across + motion.phase[axis]) / np.pi % 2 - 1
+    turns = (motion.frequency[axis] * across + motion.phase[axis]) / np.pi
+    turns -= 2 * jnp.floor(turns / 2) + 1  # The CPU does not vectorise `%`.
     return motion.amplitude[axis] * 4 * turns * (1 - abs(turns))  # Nearly a sine, and far cheaper.
 
 

@@ -1,6 +1,7 @@
 """Layers, stacked and moved, as two frames and the flow between them."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
@@ -12,11 +13,12 @@ from jaxtyping import Array, Bool, Float, Int, UInt8
 from ... import ops
 from ...errors import FlowjaxError
 from .draws import Draws
-from .effects import draw_effects, photograph
+from .effects import Tones, draw_effects, photograph
 from .motion import Motions, backward, draw_motions, forward
 from .noise import Plane
 from .shapes import Shapes, coverage, draw_shapes
 from .textures import draw_textures, paint
+from .travel import draw_travel
 
 Tree = TypeVar("Tree")
 
@@ -31,6 +33,8 @@ class SceneOptions:
         min_motion, max_motion: the range of a scene's pace, which is about its fastest motion, in
             pixels. Most of its pixels move several times slower.
         effects: fog, motion blur, defocus, changing light and noise.
+        travel: the share of scenes in which the camera travels over open ground, like a car's.
+        tones: grade whole scenes: grey, tinted, dark or overexposed.
     """
 
     objects: int = 12
@@ -38,10 +42,14 @@ class SceneOptions:
     min_motion: float = 1.0
     max_motion: float = 256.0
     effects: bool = True
+    travel: float = 0.0
+    tones: bool = False
 
     def __post_init__(self) -> None:
         if min(self.objects, self.small_objects) < 0 or not 0 < self.min_motion <= self.max_motion:
             raise FlowjaxError(f"Expected counts from 0, and 0 < min_motion <= max_motion: {self}.")
+        if not 0 <= self.travel <= min(self.objects, 1):
+            raise FlowjaxError(f"travel is from 0 to 1, and needs an object as its ground: {self}.")
 
 
 class Scene(NamedTuple):
@@ -73,20 +81,39 @@ def _look(
 ) -> tuple[_Surface, _Surface]:
     """The two nearest layers at (x, y) of frame 1 or, `moved`, of frame 2. They soften edges."""
 
-    def surface(i: Array) -> _Surface:
-        shape, motion = jax.tree.map(lambda values: values[i], (shapes, motions))
-        u, v = backward(motion, x, y) if moved else (x, y)
-        return _Surface(jnp.full_like(x, i, jnp.int32), u, v, shown[i] * coverage(shape, u, v))
+    def cover(layer: tuple[Shapes, Motions]) -> Plane:
+        return coverage(layer[0], *(backward(layer[1], x, y) if moved else (x, y)))
 
-    def stack(i: Array, nearest: tuple[_Surface, _Surface]) -> tuple[_Surface, _Surface]:
-        new = surface(i)
-        return _choose(new.covered > 0, (new, nearest[0]), nearest)
+    numbers = np.arange(len(shown), dtype=np.int32)[:, None, None]
+    covered = shown[:, None, None] * jax.lax.map(cover, (shapes, motions))
+    covered = jnp.where(numbers == 0, 1, covered)
 
-    background = surface(jnp.array(0))._replace(covered=jnp.ones_like(x))
-    return jax.lax.fori_loop(1, len(shown), stack, (background, background))
+    def nearest_behind(limit: Array | int) -> _Surface:
+        layer = jnp.where((covered > 0) & (numbers < limit), numbers, 0).max(axis=0)
+        u, v = _move_each(backward, motions, layer, x, y) if moved else (x, y)
+        return _Surface(layer, u, v, jnp.take_along_axis(covered, layer[None], axis=0)[0])
+
+    front = nearest_behind(len(shown))
+    return front, nearest_behind(front.layer)
 
 
-def _choose(condition: Bool[Array, "height width"], first: Tree, second: Tree) -> Tree:
+def _move_each(
+    move: Callable[[Motions, Plane, Plane], tuple[Plane, Plane]],
+    motions: Motions,
+    layer: Int[Array, "height width"],
+    x: Plane,
+    y: Plane,
+) -> tuple[Plane, Plane]:
+    """Each point, by the motion of its own layer."""
+
+    def move_layer(i: Array, points: tuple[Plane, Plane]) -> tuple[Plane, Plane]:
+        motion = jax.tree.map(lambda values: values[i], motions)
+        return _choose(layer == i, move(motion, x, y), points)
+
+    return jax.lax.fori_loop(0, len(motions.phase), move_layer, (x, y))
+
+
+def _choose(condition: Bool[Array, "..."], first: Tree, second: Tree) -> Tree:
     return jax.tree.map(functools.partial(jnp.where, condition), first, second)
 
 
@@ -110,11 +137,20 @@ def generate_scene(
     )
     shown = draw.uniform(0, 1, layers) < draw.uniform(0.5, 1)
     effects = draw_effects(draw)
+    # Numbers of their own, so that these options leave the rest of a scene as it is.
+    further = Draws(jax.random.fold_in(scene_key, 1), 20 + 5 * layers)
+    tones = Tones.draw(further)
+    if options.travel:
+        layout = shapes, motions, shown
+        travelled = draw_travel(further, *layout, height, width, options.max_motion)
+        shapes, motions, shown = _choose(further.chance(options.travel), travelled, layout)
     look = functools.partial(_look, shapes, motions, shown)
 
     def render(front: _Surface, back: _Surface, flow: Array, key: Array) -> Array:
         near, far = (paint(textures, side.layer, side.x, side.y) for side in (front, back))
         image = far + front.covered * (near - far)
+        if options.tones:
+            image = tones.apply(image)
         if options.effects:
             image = photograph(
                 effects, key, image, 1 - _owner(front, back).layer / layers, flow, x, y
@@ -124,12 +160,7 @@ def generate_scene(
     x, y = jnp.moveaxis(ops.pixel_grid(height, width), -1, 0)
     first, second = look(x, y, moved=False), look(x, y, moved=True)
     layer, source = _owner(*first).layer, _owner(*second)
-
-    def move(i: Array, targets: tuple[Plane, Plane]) -> tuple[Plane, Plane]:
-        motion = jax.tree.map(lambda values: values[i], motions)
-        return _choose(layer == i, forward(motion, x, y), targets)
-
-    to_x, to_y = jax.lax.fori_loop(0, layers, move, (x, y))
+    to_x, to_y = _move_each(forward, motions, layer, x, y)
     flow, backward_flow = jnp.stack([to_x - x, to_y - y]), jnp.stack([source.x - x, source.y - y])
     outside = (to_x < 0) | (to_x > width - 1) | (to_y < 0) | (to_y > height - 1)
     return Scene(
