@@ -4,7 +4,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
+from . import ops
 from .metrics import flow_length
+from .ops.types import FeatureMap
 
 
 def supervised_pixels(
@@ -76,6 +78,28 @@ def endpoint_loss(
     squares = jnp.square(flow - jnp.where(supervised[..., None], truth, 0)).sum(axis=-1)
     errors = jnp.sqrt(squares + 1e-12)  # A root has no gradient at zero.
     return jnp.where(supervised, errors, 0).sum() / jnp.maximum(supervised.sum(), 1)
+
+
+def matching_loss(
+    features1: FeatureMap,
+    features2: FeatureMap,
+    truth: Float[Array, "batch height width 2"],
+    valid: Bool[Array, "batch height width"],
+) -> Float[Array, ""]:
+    """The cross-entropy of each cell's correlations, as logits, against where it really goes.
+
+    `truth` is in cells. A target between cells is shared bilinearly, and one outside the map is
+    left out. Memory grows with the square of the cells.
+    """
+    _, height, width, channels = features1.shape
+    targets = ops.pixel_grid(height, width) + jnp.where(valid[..., None], truth, 0)
+    valid &= ((targets >= 0) & (targets <= jnp.array([width - 1, height - 1]))).all(axis=-1)
+    features1, features2 = features1.astype(jnp.float32), features2.astype(jnp.float32)
+    features1 *= channels**-0.5
+    others = features2.reshape(len(features2), -1, channels)
+    everywhere = jax.nn.logsumexp(jnp.einsum("byxc,bnc->byxn", features1, others), axis=-1)
+    at_target = (features1 * jax.vmap(ops.sample)(features2, targets)).sum(axis=-1)
+    return jnp.where(valid, everywhere - at_target, 0).sum() / jnp.maximum(valid.sum(), 1)
 
 
 def _discounted_mean(values: Float[Array, "iterations ..."], gamma: float) -> Float[Array, ""]:

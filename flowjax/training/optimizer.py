@@ -1,4 +1,4 @@
-"""AdamW with the papers' schedules. They follow the run's step, so a skipped one shifts nothing."""
+"""AdamW, Muon and the schedules. These follow the run's step, so a skipped one shifts nothing."""
 
 from typing import Any
 
@@ -8,6 +8,9 @@ import optax
 from jaxtyping import Array, Float, Int
 
 from .recipe import Recipe
+
+# The spectral norm of a kernel's step, over the rate. With it, one rate suits both optimisers.
+_MUON_STEP = 10.0
 
 
 def learning_rate(
@@ -29,6 +32,21 @@ def _is_strip_factor(params: Any) -> Any:
     return jax.tree.map_with_path(lambda path, _: "strip_weights" in str(path), params)
 
 
+def _muon() -> optax.GradientTransformation:
+    """Orthogonalised momentum for kernels (Jordan et al., 2024), and Adam for the rest."""
+    as_matrix = optax.contrib.MuonDimensionNumbers(reduction_axis=(0, 1, 2), output_axis=3)
+    orthogonal = optax.contrib.scale_by_muon(
+        weight_dimension_numbers=lambda kernels: jax.tree.map(lambda _: as_matrix, kernels)
+    )
+    return optax.partition(
+        {
+            "kernel": optax.chain(orthogonal, optax.scale(_MUON_STEP)),
+            "other": optax.scale_by_adam(),
+        },
+        lambda params: jax.tree.map(lambda x: "kernel" if x.ndim == 4 else "other", params),
+    )
+
+
 def make_optimizer(recipe: Recipe) -> optax.GradientTransformation:
     """Its updates still have to be multiplied by minus the learning rate."""
 
@@ -37,7 +55,7 @@ def make_optimizer(recipe: Recipe) -> optax.GradientTransformation:
 
     return optax.chain(
         optax.clip_by_global_norm(recipe.clip_norm),
-        optax.scale_by_adam(),
+        _muon() if recipe.optimizer == "muon" else optax.scale_by_adam(),
         optax.add_decayed_weights(recipe.weight_decay, decayed),
         # Adam moves a scalar by about the rate per step: too little for a logit in a whole run.
         optax.masked(optax.scale(recipe.strip_rate_factor), _is_strip_factor),

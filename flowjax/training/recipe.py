@@ -61,13 +61,15 @@ class Recipe:
     correlation: CorrelationForm = "auto"
     level_by_level: bool = False
     colour_style: Literal["raft", "spynet"] = "raft"
+    optimizer: Literal["adamw", "muon"] = "adamw"
+    matching_weight: float = 0.0
 
     def __post_init__(self) -> None:
         counts = "iterations", "steps", "batch_size", "accumulate", "max_skipped"
         intervals = "validate_every", "save_every", "log_every"
         for name in (*counts, *intervals, "learning_rate", "clip_norm", "gamma", "max_flow"):
             self._require(getattr(self, name) > 0, name, "above 0")
-        for name in ("weight_decay", "noise", "strip_rate_factor", "strip_ramp"):
+        for name in ("weight_decay", "noise", "strip_rate_factor", "strip_ramp", "matching_weight"):
             self._require(getattr(self, name) >= 0, name, "0 or more")
         self._require(0 <= self.seed < 2**31, "seed", "from 0 to 2^31 - 1")
         self._require(0 <= self.average_decay < 1, "average_decay", "from 0 to below 1")

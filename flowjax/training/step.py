@@ -9,9 +9,9 @@ import optax
 from flax import struct
 from jaxtyping import Array, Bool, Float, Int, Shaped
 
-from ..losses import supervised_pixels
+from ..losses import matching_loss, supervised_pixels
 from ..metrics import endpoint_error
-from ..models import FlowModel
+from ..models import EncodedFrame, FlowModel
 from ..weights import Variables
 from .optimizer import learning_rate, make_optimizer
 from .recipe import Recipe
@@ -56,11 +56,24 @@ class TrainState(struct.PyTreeNode):
         return self.variables if self.average is None else self.variables | {"params": self.average}
 
 
+def _matching_loss(
+    model: FlowModel, encoded: list[EncodedFrame], truth: Array, supervised: Array
+) -> Float[Array, ""]:
+    """A cell of the feature map is centred on the first pixel that it covers."""
+    padding, cell = model.padding_for(*truth.shape[1:3]), model.stride
+    truth, supervised = (padding.pad(x)[:, ::cell, ::cell] for x in (truth, supervised[..., None]))
+    maps1, maps2 = (frame.features.features for frame in encoded)
+    return matching_loss(maps1, maps2, truth / cell, supervised[..., 0])
+
+
 def _gradients(
     model: FlowModel, recipe: Recipe, variables: Variables, batch: Batch, key: Array
 ) -> tuple[Any, Variables, dict[str, Array]]:
     """The gradient of one part of the batch, the variables with new norm statistics, and sums."""
     supervised = supervised_pixels(batch.flow, batch.valid, recipe.max_flow)
+
+    def keep_features(_: Any, method: str) -> bool:
+        return method == "encode_frames"
 
     def loss(params: Any) -> tuple[Array, Any]:
         output: Any
@@ -72,8 +85,12 @@ def _gradients(
             train=True,
             mutable=["batch_stats"],
             rngs={"noise": key},
+            capture_intermediates=keep_features if recipe.matching_weight else False,
         )
         value = model.training_loss(output, batch.flow, supervised, recipe.gamma)
+        if recipe.matching_weight:
+            (encoded,) = updated.pop("intermediates")["encode_frames"]
+            value += recipe.matching_weight * _matching_loss(model, encoded, batch.flow, supervised)
         return value / recipe.accumulate, (output.flow, updated)
 
     (value, (flow, updated)), gradients = jax.value_and_grad(loss, has_aux=True)(
@@ -113,7 +130,7 @@ def train_step(
     """The next state, and scalars to log. A step that is not finite changes only the counters."""
     model, first, steps = stage or Stage(model, 0, recipe.steps)
     if first:
-        fresh = optax.tree.zeros_like(state.optimizer)
+        fresh = make_optimizer(recipe).init(state.variables["params"])
         state = state.replace(
             optimizer=optax.tree.where(state.step == first, fresh, state.optimizer)
         )

@@ -97,6 +97,8 @@ def training_model(recipe: Recipe, own: FlowModel | None = None) -> FlowModel:
     module = own or models.create(recipe.model, **recipe.model_options)
     if not module.has_weights:
         raise FlowjaxError(f"{models.name_of(module)} has no weights to train.")
+    if recipe.matching_weight and not isinstance(module, models.RAFT):
+        raise FlowjaxError(f"matching_weight is for the RAFTs, not {models.name_of(module)}.")
     names = {"iterations", "rematerialise", "freeze_batch_norm", "correlation"}
     settings = {name: getattr(recipe, name) for name in names & models.options_of(module).keys()}
     return models.with_options(module, dtype=getattr(jnp, recipe.dtype), **settings)
@@ -118,7 +120,7 @@ def _open_stream(recipe: Recipe) -> SampleStream | None:
 
 
 def _empty_state(recipe: Recipe, model: FlowModel) -> TrainState:
-    """Zeros on the host, which are also the optimiser's initial values."""
+    """Zeros on the host."""
     shapes = variable_shapes(model)
     variables = unflatten({name: np.zeros(shape, np.float32) for name, shape in shapes.items()})
     state = jax.eval_shape(functools.partial(TrainState.create, recipe), variables)
@@ -135,5 +137,4 @@ def _first_state(recipe: Recipe, model: FlowModel, folder: RunFolder | None) -> 
         variables = initial_variables(model, recipe.seed)
     else:
         _, variables, _ = load_weights(model, recipe.init_weights, {}, allow_untrained=True)
-    variables = jax.device_get(variables)
-    return state.replace(variables=variables, average=state.average and variables["params"])
+    return jax.device_get(jax.jit(functools.partial(TrainState.create, recipe))(variables))
