@@ -50,6 +50,13 @@ def test_convolve_pads_like_pytorch(size, stride, dilation):
     assert error.std() < 1e-5 * expected.std()
 
 
+@given(st.sampled_from([(7, 7), (3, 5), (1, 1)]), st.integers(1, 12), st.integers(1, 12))
+def test_a_stem_of_any_size_equals_numpy(size, height, width):
+    x, kernel = normal(0, (2, height, width, 3), (*size, 3, 4))
+    expected = reference.convolve(x, kernel, 2)
+    np.testing.assert_allclose(ops.convolve(x, kernel, stride=2), expected, atol=1e-4)
+
+
 @pytest.mark.parametrize(
     ("shape", "stride", "dilation"),
     [

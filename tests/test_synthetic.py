@@ -74,6 +74,15 @@ def test_a_travelling_camera_has_exact_flow_that_grows_towards_the_ground():
     assert 0 < grey.mean() < 0.5
 
 
+def test_bars_repeat():
+    made = scenes(8, (128, 128), SceneOptions(0, 0, effects=False, bars=1))
+    grey = made.frame1.mean(axis=-1)
+    power = abs(np.fft.rfft2(grey - grey.mean(axis=(1, 2), keepdims=True))) ** 2
+    rows, columns = np.meshgrid(np.fft.fftfreq(128), np.fft.rfftfreq(128), indexing="ij")
+    band = power[:, np.hypot(rows, columns) > 1 / 50]
+    assert np.median(np.sort(band)[:, -4:].sum(axis=1) / band.sum(axis=1)) > 0.5
+
+
 def test_travel_needs_a_ground():
     with pytest.raises(FlowjaxError, match="needs an object"):
         SceneOptions(objects=0, travel=0.5)

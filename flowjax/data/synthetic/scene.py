@@ -17,7 +17,7 @@ from .effects import Tones, draw_effects, photograph
 from .motion import Motions, backward, draw_motions, forward
 from .noise import Plane
 from .shapes import Shapes, coverage, draw_shapes
-from .textures import draw_textures, paint
+from .textures import add_bars, draw_textures, paint
 from .travel import draw_travel
 
 Tree = TypeVar("Tree")
@@ -35,6 +35,7 @@ class SceneOptions:
         effects: fog, motion blur, defocus, changing light and noise.
         travel: the share of scenes in which the camera travels over open ground, like a car's.
         tones: grade whole scenes: grey, tinted, dark or overexposed.
+        bars: the share of layers with evenly spaced bars, like a fence.
     """
 
     objects: int = 12
@@ -44,12 +45,15 @@ class SceneOptions:
     effects: bool = True
     travel: float = 0.0
     tones: bool = False
+    bars: float = 0.0
 
     def __post_init__(self) -> None:
         if min(self.objects, self.small_objects) < 0 or not 0 < self.min_motion <= self.max_motion:
             raise FlowjaxError(f"Expected counts from 0, and 0 < min_motion <= max_motion: {self}.")
         if not 0 <= self.travel <= min(self.objects, 1):
             raise FlowjaxError(f"travel is from 0 to 1, and needs an object as its ground: {self}.")
+        if not 0 <= self.bars <= 1:
+            raise FlowjaxError(f"bars is from 0 to 1, but is {self.bars}.")
 
 
 class Scene(NamedTuple):
@@ -144,6 +148,10 @@ def generate_scene(
         layout = shapes, motions, shown
         travelled = draw_travel(further, *layout, height, width, options.max_motion)
         shapes, motions, shown = _choose(further.chance(options.travel), travelled, layout)
+    if options.bars:
+        textures = add_bars(
+            Draws(jax.random.fold_in(scene_key, 2), 5 * layers), textures, options.bars
+        )
     look = functools.partial(_look, shapes, motions, shown)
 
     def render(front: _Surface, back: _Surface, flow: Array, key: Array) -> Array:

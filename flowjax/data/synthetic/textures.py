@@ -1,17 +1,18 @@
-"""Procedural textures: octaves of noise, each of which may be clouds, blobs, tiles or streaks."""
+"""Procedural textures: octaves of clouds, blobs, tiles, streaks or bars."""
 
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from ...ops.convolution import EXACT
 from .draws import Draws, rotation
 from .noise import Plane, value_noise
 
 _WAVELENGTHS = np.array([128, 56, 24, 11, 5, 2.5], np.float32)  # Pixels, before random scaling.
+_BARRED_OCTAVE = 3
 
 
 class Textures(NamedTuple):
@@ -24,6 +25,7 @@ class Textures(NamedTuple):
     gain: Float[Array, "layers octaves"]  # Above 1 the noise saturates into sharp-edged blobs.
     colour: Float[Array, "layers octaves 3"]
     seed: Int[Array, " layers"]  # Small enough to be exact in float32.
+    barred: Bool[Array, "layers octaves"]  # Evenly spaced bars instead of noise.
 
 
 def draw_textures(draw: Draws, layers: int) -> Textures:
@@ -49,6 +51,22 @@ def draw_textures(draw: Draws, layers: int) -> Textures:
         gain=jnp.where(blobs & ~tiled, draw.uniform(0.15, 0.6, *shape) * wavelength + 1, 1.5),
         colour=amplitude[..., None] * (1 + 1.2 * vividness[..., None] * draw.signed(*shape, 3)),
         seed=draw.uniform(0, 2**23, layers).astype(jnp.int32),
+        barred=jnp.zeros(shape, bool),
+    )
+
+
+def add_bars(draw: Draws, textures: Textures, share: float) -> Textures:
+    """Makes one octave of some layers a fence, whose repeats match in the wrong places too."""
+    layers, octaves = textures.gain.shape
+    barred = draw.chance(share, layers, 1) & (np.arange(octaves) == _BARRED_OCTAVE)
+    spacing = draw.log_uniform(8, 48, layers, 1)
+    turn = draw.signed(layers, 1) * jnp.where(draw.chance(0.6, layers, 1), 0.1, np.pi)
+    to_lattice = rotation(turn) / spacing[..., None, None]
+    return textures._replace(
+        barred=barred,
+        to_lattice=jnp.where(barred[..., None, None], to_lattice, textures.to_lattice),
+        gain=jnp.where(barred, spacing / 4, textures.gain),
+        colour=jnp.where(barred[..., None], draw.uniform(0.08, 0.3, layers, 1, 1), textures.colour),
     )
 
 
@@ -72,11 +90,14 @@ def paint(
             textures.gain[:, i],
             textures.seed + i,
             textures.patchiness,
+            textures.barred[:, i],
             textures.colour[:, i],
         )
         values = own(jnp.column_stack(columns))
-        a, b, c, d, blockiness, gain, seed, patchiness = values[:-3]
-        noise = jnp.clip(gain * value_noise(a * x + b * y, c * x + d * y, seed, blockiness), -1, 1)
+        a, b, c, d, blockiness, gain, seed, patchiness, barred = values[:-3]
+        u, v = a * x + b * y, c * x + d * y
+        bars = 4 * abs(u - jnp.round(u)) - 1
+        noise = jnp.clip(gain * jnp.where(barred, bars, value_noise(u, v, seed, blockiness)), -1, 1)
         image += values[-3:] * (detail * noise)
         return (image, jnp.where(i == 0, jnp.clip(1 - patchiness * noise, 0.05, 1), detail)), None
 

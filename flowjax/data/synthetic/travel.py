@@ -66,6 +66,8 @@ def _ground_and_camera(
     sideways = nearness * recession / jnp.maximum(abs(centres[:, 0]), width)
     slopes = jnp.stack([sideways, 0 * sideways], axis=-1).at[_GROUND].set(steepness * down)
     offsets = (nearness - sideways * centres[:, 0]).at[_GROUND].set(0)
+    direction = jnp.where(draw.chance(0.25), -1, 1)  # Backwards, as ahead of a runner.
+    slopes, offsets = direction * slopes, direction * offsets
 
     last_rows = jnp.column_stack([-slopes, 1 - offsets + (slopes * heading).sum(axis=-1)])
     steering = pace * np.array([0.3, 0.05]) * draw.signed(2) * draw.uniform(0, 1) ** 2
