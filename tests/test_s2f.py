@@ -88,8 +88,9 @@ def test_the_readmes_first_command_needs_no_weights(tmp_path):
     frames = [str(Path(__file__).parents[1] / f"examples/frame{n}.png") for n in (1, 2)]
     assert main(["predict", *frames, "-o", f"{tmp_path}/flow.flo"]) == 0
     truth = jax.jit(lambda: generate_scene(jax.random.key(4), 368, 496).flow)()
-    error = mean_distance(flowjax.read_flow(tmp_path / "flow.flo")[0], truth)
-    assert error < 0.15 * mean_distance(truth, 0)
+    flow = flowjax.read_flow(tmp_path / "flow.flo")[0]
+    assert mean_distance(flow, truth) < 0.15 * mean_distance(truth, 0)
+    assert abs(flow).max() < 1.5 * abs(truth).max()  # One stray vector would bleach the picture.
 
 
 def test_a_video_with_a_warm_start(estimate):
@@ -169,6 +170,14 @@ def test_interpolation_recovers_two_affine_motions_from_few_matches_with_outlier
     assert np.median(errors) < 0.1
     assert np.median(errors[:, 150:]) < 0.5, "beyond the last match"
     assert (errors > 1).mean() < 0.04
+
+
+def test_specks_go_and_small_objects_stay():
+    clean = np.full((30, 40, 2), 20, np.float32)
+    clean[5:13, 5:13] = 90, -40
+    speckled = clean.copy()
+    speckled[20:24, 25:29] = speckled[-1, -2:] = -200, 7
+    np.testing.assert_allclose(s2f.remove_specks(speckled), clean, rtol=1e-6)
 
 
 def test_interpolation_without_matches_gives_zero_and_checks_its_input():

@@ -1,7 +1,8 @@
 """S2F-IF: Yang and Soatto, "S2F: Slow-To-Fast Interpolator Flow", CVPR 2017. It has no weights.
 
-Every stage is a function of one pair: `vmap` over a batch. `interpolate` and `refine` take frames
-and flow as the rest of flowjax does; the others take channels-first planes.
+Every stage is a function of one pair: `vmap` over a batch. `interpolate`, `refine` and
+`remove_specks` take frames and flow as the rest of flowjax does; the others take channels-first
+planes.
 """
 
 from .census import census, census_cost
@@ -15,6 +16,7 @@ from .model import S2F
 from .rounds import Round, slow_to_fast
 from .search import search_everywhere
 from .settings import PRESETS, Settings
+from .specks import remove_specks
 from .superpixels import superpixels
 from .variational import refine
 
@@ -32,6 +34,7 @@ __all__ = [
     "mask_matched",
     "match_both_ways",
     "refine",
+    "remove_specks",
     "round_trip",
     "search_everywhere",
     "slow_to_fast",

@@ -12,6 +12,7 @@ from ..output import FlowOutput
 from .grid import STEP, on_grid
 from .rounds import slow_to_fast
 from .settings import PRESETS
+from .specks import remove_specks
 from .variational import refine
 
 
@@ -56,6 +57,7 @@ class S2F(FlowModel):
                 flow = refine(
                     frames[0], frames[1], flow, ~occluded[-1], iterations=settings.refinements
                 )
+            flow = remove_specks(flow)
             coarse_flow = jax.vmap(on_grid, -1, -1)(flow) / STEP
             predictions = flows.at[-1].set(flow) if all_predictions else None
             return FlowOutput(
