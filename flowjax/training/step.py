@@ -60,7 +60,7 @@ def _matching_loss(
     model: FlowModel, encoded: list[EncodedFrame], truth: Array, supervised: Array
 ) -> Float[Array, ""]:
     """A cell of the feature map is centred on the first pixel that it covers."""
-    padding, cell = model.padding_for(*truth.shape[1:3]), model.stride
+    padding, cell = model.padding_for(truth.shape[1], truth.shape[2]), model.stride
     truth, supervised = (padding.pad(x)[:, ::cell, ::cell] for x in (truth, supervised[..., None]))
     maps1, maps2 = (frame.features.features for frame in encoded)
     return matching_loss(maps1, maps2, truth / cell, supervised[..., 0])
@@ -77,6 +77,7 @@ def _gradients(
 
     def loss(params: Any) -> tuple[Array, Any]:
         output: Any
+        updated: Any
         output, updated = model.apply(
             variables | {"params": params},
             batch.frames1,

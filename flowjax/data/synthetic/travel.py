@@ -47,7 +47,7 @@ def _ground_and_camera(
     Every layer is a plane. With p measured from the point that the camera heads for, a plane's
     nearness n(p) is linear, and p moves to p / (1 - n(p)).
     """
-    layers, size = len(shapes.centre), np.array([width, height], np.float32)
+    layers, size = len(shapes.centre), jnp.array([width, height], jnp.float32)
     # A crop of a wide view: that point is often outside it.
     heading = size * jnp.stack([draw.uniform(-0.7, 1.7), draw.uniform(-0.3, 0.6)])
     axes = rotation(0.15 * min(1, height / width) * draw.signed())
