@@ -4,7 +4,7 @@ import pytest
 import flowjax
 from flowjax.cli import main
 from flowjax.data import DATASETS
-from flowjax.weights import CHECKPOINTS
+from flowjax.weights import BUNDLED, CHECKPOINTS
 
 from .helpers import moved_pair, random_estimator
 
@@ -91,4 +91,5 @@ def test_listings_are_complete(capsys, monkeypatch):
     with pytest.raises(SystemExit):
         main(["eval", "--help"])
     printed = capsys.readouterr().out
-    assert all(name in printed for name in [*flowjax.models.MODELS, *CHECKPOINTS, *DATASETS])
+    names = *flowjax.models.MODELS, *BUNDLED, *CHECKPOINTS, *DATASETS
+    assert all(name in printed for name in names)

@@ -1,4 +1,4 @@
-"""The authors' small checkpoint on real pairs, against the scores of the authors' own code."""
+"""Real pairs: the authors' small checkpoint against their own code's scores, and ours."""
 
 import csv
 import json
@@ -35,6 +35,17 @@ def test_predict_reproduces_the_reference(real_data, reference, model, tmp_path)
         truth, valid = flowjax.read_flow(real_data / row["flow"])
         error = np.linalg.norm(cv2.readOpticalFlow(str(output)) - truth, axis=-1)[valid].mean()
         assert error == close_to(row["raft_small"]), row["image1"]
+
+
+@pytest.mark.parametrize("benchmark_name", ["Sintel", "KITTI"])
+def test_the_bundled_weights_beat_dis(real_data, reference, benchmark_name):
+    estimate = flowjax.load(weights="region-raft-small-synthetic")
+    rows, errors = [row for row in reference if row["dataset"].startswith(benchmark_name)], []
+    for row in rows:
+        flow = estimate(*(flowjax.read_image(real_data / row[key]) for key in ("image1", "image2")))
+        truth, valid = flowjax.read_flow(real_data / row["flow"])
+        errors.append(np.linalg.norm(flow - truth, axis=-1)[valid].mean())
+    assert np.mean(errors) < np.mean([float(row["dis"]) for row in rows])
 
 
 DATASETS = {

@@ -15,12 +15,14 @@ import safetensors.numpy
 
 import flowjax
 from flowjax import FlowjaxError, load, save_weights
+from flowjax.cli import main
 from flowjax.models import FlowModel, FlowOutput
-from flowjax.weights import CHECKPOINTS, published
+from flowjax.weights import BUNDLED, CHECKPOINTS, published
+from flowjax.weights.bundled import read_bundled
 from flowjax.weights.tensors import flatten
 from flowjax.weights.torch_file import read_torch_tensors
 
-from .helpers import mean_distance, moved_pair, random_estimator
+from .helpers import mean_distance, moved_pair, random_estimator, texture
 
 
 @pytest.fixture(scope="module")
@@ -39,6 +41,29 @@ def test_our_file_restores_the_model_and_every_bit(tmp_path):
         np.testing.assert_equal(jax.device_get(loaded.variables), saved.variables)
     with pytest.raises(FlowjaxError, match=r"for fine_dilations=\(1, 2, 3\), not"):
         load(weights=tmp_path / "a.safetensors", fine_dilations=(1, 1, 2))
+
+
+def test_half_precision_halves_the_file_and_refuses_what_it_cannot_hold(small_file, tmp_path):
+    whole, path = load(weights=small_file), tmp_path / "half.safetensors"
+    assert main(["convert", str(small_file), "-o", str(path), "--half"]) == 0
+    assert path.stat().st_size < 0.51 * small_file.stat().st_size
+    for name, tensor in flatten(load(weights=path).variables).items():
+        assert tensor.dtype == np.float32
+        np.testing.assert_allclose(tensor, flatten(whole.variables)[name], rtol=5e-4, atol=1e-7)
+    huge = jax.tree.map(lambda tensor: 1e8 * np.asarray(tensor), whole.variables)
+    with pytest.raises(FlowjaxError, match="beyond float16's range"):
+        save_weights(path, whole.model, huge, half=True)
+
+
+@pytest.mark.parametrize("name", BUNDLED)
+def test_bundled_weights_need_no_network_and_find_a_known_shift(name, monkeypatch):
+    monkeypatch.delattr(published, "_download")
+    estimate = load(weights=name)
+    assert estimate.model == flowjax.models.create(BUNDLED[name])
+    assert len(read_bundled(name)) < 12e6
+    frame = texture(300, 420)
+    flow = estimate(frame[20:276, :384], frame[9:265, 27:411])
+    np.testing.assert_allclose(np.median(flow, axis=(0, 1)), (-27, 11), atol=0.5)
 
 
 def rewrite(source, target, edit=lambda tensors: None, **description):

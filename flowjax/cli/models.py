@@ -1,4 +1,4 @@
-"""List the models and the published checkpoints."""
+"""List the models, and the weights that load by name."""
 
 import argparse
 
@@ -11,10 +11,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from ..models import MODELS
-    from ..weights import CHECKPOINTS, DEFAULT_CHECKPOINTS, cache_folder
+    from ..weights import BUNDLED, CHECKPOINTS, DEFAULT_CHECKPOINTS, cache_folder
 
     models = [(name, DEFAULT_CHECKPOINTS.get(name, "needs none")) for name in MODELS]
     checkpoints = [
+        (name, model, "our synthetic scenes", "-", "Apache-2.0; in the package")
+        for name, model in BUNDLED.items()
+    ]
+    checkpoints += [
         (name, entry.model, entry.trained_on, entry.scores or "-", entry.licence)
         for name, entry in CHECKPOINTS.items()
     ]
@@ -24,6 +28,6 @@ def run(arguments: argparse.Namespace) -> None:
         "\nSintel scores are endpoint errors, clean / final. KITTI 2015's Fl is in percent.\n"
         "Each + adds a training stage. docs/choosing.md has the licences in full.\n"
         "sea-raft-l takes the weights of sea-raft-m.\n"
-        "No weights were published for region-weighted RAFT: it takes RAFT's, and then equals it.\n"
+        "With RAFT's weights, region-weighted RAFT equals RAFT. Its authors published none.\n"
         f"Downloads are kept in {cache_folder()}."
     )

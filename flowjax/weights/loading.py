@@ -8,6 +8,7 @@ from .. import models
 from ..errors import FlowjaxError, about, unknown_name
 from ..io import PathLike, as_path
 from ..models import RAFT, SEARAFT, FlowModel, RegionRAFT, name_of
+from .bundled import BUNDLED, read_bundled
 from .published import CHECKPOINTS, DEFAULT_CHECKPOINTS, fetch
 from .tensors import (
     Variables,
@@ -78,9 +79,11 @@ def _network(model: FlowModel) -> str:
 
 
 def _read(weights: PathLike) -> bytes:
+    if isinstance(weights, str) and weights in BUNDLED:
+        return read_bundled(weights)
     path = as_path(weights)
     if not path.exists() and not path.suffix and len(path.parts) == 1:
-        raise unknown_name("checkpoint or file", str(weights), CHECKPOINTS)
+        raise unknown_name("checkpoint or file", str(weights), [*BUNDLED, *CHECKPOINTS])
     return (path / RUN_WEIGHTS if path.is_dir() else path).read_bytes()
 
 

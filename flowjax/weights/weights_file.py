@@ -24,11 +24,21 @@ class StoredWeights:
     options: dict[str, Any]
 
 
-def save_weights(path: PathLike, model: FlowModel, variables: Variables) -> None:
-    """Writes a file from which `flowjax.load(weights=path)` rebuilds the model."""
+def save_weights(
+    path: PathLike, model: FlowModel, variables: Variables, *, half: bool = False
+) -> None:
+    """Writes a file from which `flowjax.load(weights=path)` rebuilds the model.
+
+    `half` rounds the tensors to float16, which halves the file.
+    """
     tensors = match_tensors(flatten(variables), variable_shapes(model), name_of(model))
     options = {k: v for k, v in options_of(model).items() if k not in ("dtype", "correlation")}
     description = {"format_version": FORMAT_VERSION, "model": name_of(model), "options": options}
+    if half:
+        for name, tensor in tensors.items():
+            if (abs(tensor) > np.finfo(np.float16).max).any():
+                raise FlowjaxError(f"{name} has values beyond float16's range.")
+        tensors = {name: tensor.astype(np.float16) for name, tensor in tensors.items()}
     # safetensors writes an array's memory as it lies, whatever its strides.
     tensors = {name: np.asarray(tensor, order="C") for name, tensor in tensors.items()}
     write_whole(path, safetensors.numpy.save(tensors, {"flowjax": json.dumps(description)}))
