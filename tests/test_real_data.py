@@ -107,8 +107,8 @@ def test_occlusion_masks_agree_with_sintels(real_data):
         .forward_occluded
     )
     true = flowjax.read_image(folder / "occlusions/market_5/frame_0002.png")[..., 0] > 0
-    assert found[true].mean() > 0.75
-    assert found[~true].mean() < 0.3  # The check also flags wrong flow, and this pair is hard.
+    assert found[true].mean() > 0.8
+    assert found[~true].mean() < 0.25  # The check also flags wrong flow, and this pair is hard.
 
 
 @pytest.mark.slow
