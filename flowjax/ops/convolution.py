@@ -21,6 +21,7 @@ _WINOGRAD_MIN_CHANNELS = 32
 _WINOGRAD_MIN_PIXELS = 256
 # On so few channels, as in a stem, the CPU's own strided convolution is up to three times slower.
 _FOLD_MAX_CHANNELS = 6
+_FOLD_MAX_PIXELS = 2**20  # At 1080p, folding adds 0.25 GB to a prediction's peak memory.
 
 
 _reverse_mode_only = contextvars.ContextVar("reverse_mode_only", default=False)
@@ -121,7 +122,8 @@ def _fastest(x: FeatureMap, kernel: Kernel, stride: int, dilation: int) -> Featu
     if _suits_winograd(x, kernel, stride, dilation):
         return _winograd_on_cpu(x, kernel)
     direct = functools.partial(_direct, stride=stride, dilation=dilation)
-    if stride == 2 and dilation == 1 and x.shape[3] <= _FOLD_MAX_CHANNELS:
+    foldable = x.shape[3] <= _FOLD_MAX_CHANNELS and x.shape[1] * x.shape[2] <= _FOLD_MAX_PIXELS
+    if stride == 2 and dilation == 1 and foldable:
         return lax.platform_dependent(x, kernel, cpu=_folded, default=direct)
     return direct(x, kernel)
 
