@@ -83,6 +83,25 @@ def test_bars_repeat():
     assert np.median(np.sort(band)[:, -4:].sum(axis=1) / band.sum(axis=1)) > 0.5
 
 
+def test_a_shadow_darkens_the_frames_and_leaves_the_flow(plain):
+    shaded = scenes(8, (96, 128), SceneOptions(max_motion=48, effects=False, shadows=1))
+    np.testing.assert_allclose(shaded.flow, plain.flow[:8], atol=1e-3)
+    darker1, darker2 = (
+        lit[:8] - dark.astype(int) for lit, dark in zip(plain[:2], shaded[:2], strict=True)
+    )
+    assert darker1.min() >= -1 and 0.01 < (darker1 > 10).mean() < 0.6
+    assert ((darker1 > 10) != (darker2 > 10)).mean() > 0.002  # It moves.
+
+
+def test_longer_streaks_blur_fast_scenes_more():
+    short, long = (
+        scenes(12, (64, 96), SceneOptions(0, 0, 200, 200, longest_streak=n)).frame1.astype(float)
+        for n in (1, 56)
+    )
+    ratios = np.diff(long, axis=2).std(axis=(1, 2, 3)) / np.diff(short, axis=2).std(axis=(1, 2, 3))
+    assert ratios.min() < 0.9 and ratios.max() == pytest.approx(1, abs=0.02)
+
+
 def test_travel_needs_a_ground():
     with pytest.raises(FlowjaxError, match="needs an object"):
         SceneOptions(objects=0, travel=0.5)

@@ -13,8 +13,7 @@ from .noise import Plane, value_noise
 
 Image = Float[Array, "3 height width"]
 
-_SHUTTER_SAMPLES = np.linspace(-0.5, 0.5, 6)
-_LONGEST_STREAK = 24  # Pixels. Longer ones would show their samples as ghosts.
+_STREAK_STEP = 4  # Pixels of a streak per sample. Fewer samples would show as ghosts.
 
 
 class Effects(NamedTuple):
@@ -65,10 +64,13 @@ class Tones(NamedTuple):
         return jnp.minimum(self.gain * self.tint * jnp.exp(self.gamma * jnp.log(image)), 1)
 
 
-def _streak(image: Image, flow: Float[Array, "2 height width"], x: Plane, y: Plane) -> Image:
+def _streak(
+    image: Image, flow: Float[Array, "2 height width"], x: Plane, y: Plane, longest: int
+) -> Image:
     """Averages along each pixel's own motion, centred on the frame's instant."""
     _, height, width = image.shape
-    flow = flow / jnp.maximum(jnp.sqrt(flow[0] ** 2 + flow[1] ** 2) / _LONGEST_STREAK, 1)
+    flow = flow / jnp.maximum(jnp.sqrt(flow[0] ** 2 + flow[1] ** 2) / longest, 1)
+    times = jnp.asarray(np.linspace(-0.5, 0.5, max(longest // _STREAK_STEP, 2)))
 
     def add_sample(total: Image, time: Array) -> tuple[Image, None]:
         column = jnp.clip(jnp.round(x + time * flow[0]), 0, width - 1).astype(jnp.int32)
@@ -76,9 +78,7 @@ def _streak(image: Image, flow: Float[Array, "2 height width"], x: Plane, y: Pla
         take = functools.partial(jnp.take, indices=row * width + column, mode="clip")
         return total + jax.vmap(take)(image), None
 
-    return jax.lax.scan(add_sample, jnp.zeros_like(image), jnp.asarray(_SHUTTER_SAMPLES))[0] / len(
-        _SHUTTER_SAMPLES
-    )
+    return jax.lax.scan(add_sample, jnp.zeros_like(image), times)[0] / len(times)
 
 
 def _defocus(image: Image, sigma: Float[Array, ""]) -> Image:
@@ -97,12 +97,13 @@ def photograph(
     flow: Float[Array, "2 height width"],
     x: Plane,
     y: Plane,
+    longest_streak: int,
 ) -> Image:
     """`distance` runs from 0 for the nearest layer to 1. `key` differs between the two frames."""
     seed, grain_seed = jax.random.randint(key, (2,), 0, 2**30)
     billows = 0.8 + 0.2 * value_noise(x / 150, y / 90, effects.fog_seed)
     image += effects.fog * billows * (0.3 + 0.7 * distance) * (effects.fog_colour - image)
     image *= 1 + effects.light_change * value_noise(x / 250, y / 250, seed)
-    image = _defocus(_streak(image, effects.shutter * flow, x, y), effects.defocus)
+    image = _defocus(_streak(image, effects.shutter * flow, x, y, longest_streak), effects.defocus)
     grain = value_noise(x[None], y[None], grain_seed + np.arange(3)[:, None, None])
     return image + 3**0.5 * effects.noise * grain

@@ -16,6 +16,7 @@ from .draws import Draws
 from .effects import Tones, draw_effects, photograph
 from .motion import Motions, backward, draw_motions, forward
 from .noise import Plane
+from .shadows import Shadow
 from .shapes import Shapes, coverage, draw_shapes
 from .textures import add_bars, draw_textures, paint
 from .travel import draw_travel
@@ -36,6 +37,8 @@ class SceneOptions:
         travel: the share of scenes in which the camera travels over open ground, like a car's.
         tones: grade whole scenes: grey, tinted, dark or overexposed.
         bars: the share of layers with evenly spaced bars, like a fence.
+        shadows: the share of scenes with a shadow that moves over the surfaces it falls on.
+        longest_streak: where motion blur is cut off, in pixels.
     """
 
     objects: int = 12
@@ -46,14 +49,17 @@ class SceneOptions:
     travel: float = 0.0
     tones: bool = False
     bars: float = 0.0
+    shadows: float = 0.0
+    longest_streak: int = 24
 
     def __post_init__(self) -> None:
         if min(self.objects, self.small_objects) < 0 or not 0 < self.min_motion <= self.max_motion:
             raise FlowjaxError(f"Expected counts from 0, and 0 < min_motion <= max_motion: {self}.")
         if not 0 <= self.travel <= min(self.objects, 1):
             raise FlowjaxError(f"travel is from 0 to 1, and needs an object as its ground: {self}.")
-        if not 0 <= self.bars <= 1:
-            raise FlowjaxError(f"bars is from 0 to 1, but is {self.bars}.")
+        for name, low, high in (("bars", 0, 1), ("shadows", 0, 1), ("longest_streak", 1, 512)):
+            if not low <= getattr(self, name) <= high:
+                raise FlowjaxError(f"{name} is from {low} to {high}, but is {getattr(self, name)}.")
 
 
 class Scene(NamedTuple):
@@ -152,17 +158,21 @@ def generate_scene(
         textures = add_bars(
             Draws(jax.random.fold_in(scene_key, 2), 5 * layers), textures, options.bars
         )
+    shade = Draws(jax.random.fold_in(scene_key, 3), 6)
+    shadow = Shadow.draw(shade, shapes, motions, options.objects, options.shadows)
     look = functools.partial(_look, shapes, motions, shown)
 
-    def render(front: _Surface, back: _Surface, flow: Array, key: Array) -> Array:
+    def render(front: _Surface, back: _Surface, flow: Array, *, moved: bool) -> Array:
         near, far = (paint(textures, side.layer, side.x, side.y) for side in (front, back))
         image = far + front.covered * (near - far)
+        layer = _owner(front, back).layer
+        if options.shadows:
+            image *= shadow.light(layer, x, y, moved=moved)
         if options.tones:
             image = tones.apply(image)
         if options.effects:
-            image = photograph(
-                effects, key, image, 1 - _owner(front, back).layer / layers, flow, x, y
-            )
+            key, distance = camera_keys[moved], 1 - layer / layers
+            image = photograph(effects, key, image, distance, flow, x, y, options.longest_streak)
         return jnp.moveaxis(jnp.round(255 * image.clip(0, 1)).astype(jnp.uint8), 0, -1)
 
     x, y = jnp.moveaxis(ops.pixel_grid(height, width), -1, 0)
@@ -172,8 +182,8 @@ def generate_scene(
     flow, backward_flow = jnp.stack([to_x - x, to_y - y]), jnp.stack([source.x - x, source.y - y])
     outside = (to_x < 0) | (to_x > width - 1) | (to_y < 0) | (to_y > height - 1)
     return Scene(
-        render(*first, flow, camera_keys[0]),
-        render(*second, backward_flow, camera_keys[1]),
+        render(*first, flow, moved=False),
+        render(*second, backward_flow, moved=True),
         jnp.moveaxis(flow, 0, -1),
         outside | (_owner(*look(to_x, to_y, moved=True)).layer > layer),
     )
