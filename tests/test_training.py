@@ -272,6 +272,8 @@ def test_a_run_folder_of_version_0_1_resumes(tmp_path):
     stored = json.loads((tmp_path / "recipe.json").read_text())
     for name in ("correlation", "level_by_level", "colour_style"):
         del stored[name]
+    for name in ("travel", "tones", "bars", "shadows", "longest_streak"):
+        del stored["synthetic"][name]
     source = {"weight": 1.0, "split": None, "scale": [-0.2, 0.5], "flip": True, "erase": 0.5}
     (tmp_path / "recipe.json").write_text(json.dumps(stored | {"data": [data[0] | source]}))
     with pytest.raises(FlowjaxError, match="colour_style: raft -> spynet"):

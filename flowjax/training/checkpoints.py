@@ -5,6 +5,7 @@ A checkpoint therefore knows nothing of the devices that wrote it, and hosts nee
 """
 
 import contextlib
+import glob
 from collections.abc import Iterator
 from typing import Any
 
@@ -27,7 +28,10 @@ class Checkpoints:
             cleanup_tmp_directories=True,
             multiprocessing_options=ocp.options.MultiprocessingOptions(active_processes={0}),
         )
-        self._manager = ocp.CheckpointManager(folder, options=options)
+        # Orbax finds the parts of its OCDBT format by a pattern that includes the folder. With a
+        # bracket in that, it finds none, and leaves a checkpoint that cannot be restored.
+        handler = ocp.PyTreeCheckpointHandler(use_ocdbt=glob.escape(str(folder)) == str(folder))
+        self._manager = ocp.CheckpointManager(folder, options=options, item_handlers=handler)
 
     @property
     def latest_step(self) -> int | None:

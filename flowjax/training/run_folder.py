@@ -30,7 +30,9 @@ _BEST = "best.safetensors"
 def _with_defaults(stored: dict[str, Any]) -> dict[str, Any]:
     """A field's default is what runs did before the field existed."""
     sources = [dataclasses.asdict(DataSource(s["dataset"])) | s for s in stored.get("data", ())]
-    return json.loads(json.dumps(dataclasses.asdict(Recipe()) | stored | {"data": sources}))
+    defaults = dataclasses.asdict(Recipe())
+    nested = {"data": sources, "synthetic": defaults["synthetic"] | stored.get("synthetic", {})}
+    return json.loads(json.dumps(defaults | stored | nested))
 
 
 class RunFolder:
