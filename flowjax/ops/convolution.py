@@ -17,11 +17,12 @@ from .winograd import TILES, winograd_convolve, winograd_kernel_gradient
 EXACT = lax.Precision.HIGHEST
 
 # Below these sizes Winograd's transforms cost more than its smaller products save.
-_WINOGRAD_MIN_CHANNELS = 32
+_WINOGRAD_MIN_CHANNELS = {3: 32, 5: 32, 7: 16}  # By the kernel's longer side.
 _WINOGRAD_MIN_PIXELS = 256
-# On so few channels, as in a stem, the CPU's own strided convolution is up to three times slower.
-_FOLD_MAX_CHANNELS = 6
-_FOLD_MAX_PIXELS = 2**20  # At 1080p, folding adds 0.25 GB to a prediction's peak memory.
+# The CPU's own convolution is three to four times slower with so few channels out, or in a stem.
+_FEW_CHANNELS = 6
+_FOLD_MAX_OUTPUTS = 32  # A wider stem is fast as it is.
+_LAYOUT = "NHWC", "HWIO", "NHWC"
 
 
 _reverse_mode_only = contextvars.ContextVar("reverse_mode_only", default=False)
@@ -91,7 +92,7 @@ def _direct(
         window_strides=(stride, stride),
         padding=[(dilation * (side // 2),) * 2 for side in kernel.shape[:2]],
         rhs_dilation=(dilation, dilation),
-        dimension_numbers=("NHWC", "HWIO", "NHWC"),
+        dimension_numbers=_LAYOUT,
         feature_group_count=groups,
         precision=EXACT,
     )
@@ -101,7 +102,7 @@ def _suits_winograd(x: FeatureMap, kernel: Kernel, stride: int, dilation: int) -
     return (
         stride == dilation == 1
         and kernel.shape[:2] in TILES
-        and min(kernel.shape[2:]) >= _WINOGRAD_MIN_CHANNELS
+        and min(kernel.shape[2:]) >= _WINOGRAD_MIN_CHANNELS[max(kernel.shape[:2])]
         and x.size // x.shape[3] >= _WINOGRAD_MIN_PIXELS
     )
 
@@ -122,28 +123,38 @@ def _fastest(x: FeatureMap, kernel: Kernel, stride: int, dilation: int) -> Featu
     if _suits_winograd(x, kernel, stride, dilation):
         return _winograd_on_cpu(x, kernel)
     direct = functools.partial(_direct, stride=stride, dilation=dilation)
-    foldable = x.shape[3] <= _FOLD_MAX_CHANNELS and x.shape[1] * x.shape[2] <= _FOLD_MAX_PIXELS
-    if stride == 2 and dilation == 1 and foldable:
+    rows, _, inputs, outputs = kernel.shape
+    if (stride, dilation) == (2, 1) and inputs <= _FEW_CHANNELS and outputs <= _FOLD_MAX_OUTPUTS:
         return lax.platform_dependent(x, kernel, cpu=_folded, default=direct)
+    if stride == dilation == 1 and rows > 3 and outputs <= _FEW_CHANNELS < inputs:
+        return lax.platform_dependent(x, kernel, cpu=_by_rows, default=direct)
     return direct(x, kernel)
 
 
 def _folded(x: FeatureMap, kernel: Kernel) -> FeatureMap:
     """A stride of 2 as one of 1, with each 2x2 pixels as the channels of one."""
 
-    def fold(maps: FeatureMap, margins: tuple[int, ...]) -> FeatureMap:
-        sides = zip(maps.shape[1:3], margins, strict=True)
-        maps = jnp.pad(maps, [(0, 0), *((m, m + side % 2) for side, m in sides), (0, 0)])
+    def fold(maps: FeatureMap, before: list[int]) -> FeatureMap:
+        sides = zip(maps.shape[1:3], before, strict=True)
+        maps = jnp.pad(maps, [(0, 0), *((n, (n + side) % 2) for side, n in sides), (0, 0)])
         batch, height, width, channels = maps.shape
         blocks = maps.reshape(batch, height // 2, 2, width // 2, 2 * channels).swapaxes(2, 3)
         return blocks.reshape(batch, height // 2, width // 2, 4 * channels)
 
-    x = fold(x, (kernel.shape[0] // 2, kernel.shape[1] // 2))
-    kernel = fold(jnp.moveaxis(kernel, 3, 0), (0, 0))
-    layout = "NHWC", "HWIO", "NHWC"
-    return lax.conv_general_dilated(
-        x, jnp.moveaxis(kernel, 0, 3), (1, 1), "VALID", dimension_numbers=layout
-    )
+    reach = [side // 2 for side in kernel.shape[:2]]
+    kernel = jnp.moveaxis(fold(jnp.moveaxis(kernel, 3, 0), [r % 2 for r in reach]), 0, 3)
+    # The convolution does the padding: on a map that is padded already, it is six times slower.
+    padding = [(r - r // 2, r // 2) for r in reach]
+    return lax.conv_general_dilated(fold(x, [0, 0]), kernel, (1, 1), padding, None, None, _LAYOUT)
+
+
+def _by_rows(x: FeatureMap, kernel: Kernel) -> FeatureMap:
+    """Each row of the kernel as further output channels, which are then shifted and summed."""
+    (rows, columns, inputs, outputs), height = kernel.shape, x.shape[1]
+    y = _direct(x, kernel.transpose(1, 2, 0, 3).reshape(1, columns, inputs, rows * outputs))
+    y = jnp.pad(y, [(0, 0), (rows // 2,) * 2, (0, 0), (0, 0)])
+    terms = (part[:, i : i + height] for i, part in enumerate(jnp.split(y, rows, axis=3)))
+    return functools.reduce(jnp.add, terms)
 
 
 _tuned = jax.custom_vjp(_fastest, nondiff_argnums=(2, 3))

@@ -47,8 +47,13 @@ def _transform_by_product(
 ) -> Float[Array, "points batch _y _x channels"]:
     """Transforms the overlapping tiles along `axis` into a new axis of points."""
     tile, points = of.output.shape
-    elements = np.arange(points)[:, None] + np.arange(0, x.shape[axis] - points + 1, tile)
-    tiles = jnp.moveaxis(jnp.take(x, elements, axis, mode="clip"), axis, 0)
+    span = x.shape[axis] - points + 1
+    if x.size <= _BAND_VALUES:
+        elements = np.arange(points)[:, None] + np.arange(0, span, tile)
+        tiles = jnp.moveaxis(jnp.take(x, elements, axis, mode="clip"), axis, 0)
+    else:  # Apart from whatever made `x`, these are plain copies, and twice as fast as a gather.
+        x = lax.optimization_barrier(x)
+        tiles = jnp.stack([lax.slice_in_dim(x, i, i + span, tile, axis) for i in range(points)])
     return jnp.tensordot(of.signal, tiles, 1)
 
 
