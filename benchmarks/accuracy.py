@@ -8,14 +8,14 @@ from frames import enlarged, enlarged_flow
 from tabulate import tabulate
 
 import flowjax
-from flowjax.data import Pair, find_pairs, get_dataset, read_frames, read_mask
+from flowjax.data import Pair, find_pairs, get_dataset, read_mask, read_pair
 from flowjax.metrics import endpoint_error
 
 
 def score_occlusion(estimate: flowjax.Estimator, pairs: list[Pair]) -> None:
     found, true = [], []
     for pair in pairs:
-        mask = estimate.both_ways(*read_frames(pair)).forward_occluded
+        mask = estimate.both_ways(*read_pair(pair)).forward_occluded
         found.append(mask)
         true.append(read_mask(pair, "occluded", mask.shape))
     hits, flagged, occluded = np.logical_and(found, true).sum(), np.sum(found), np.sum(true)
@@ -29,7 +29,7 @@ def score_occlusion(estimate: flowjax.Estimator, pairs: list[Pair]) -> None:
 def mean_error(estimate: flowjax.Estimator, pairs: list[Pair], size: tuple[int, ...]) -> float:
     errors = []
     for pair in pairs:
-        flow = estimate(*(enlarged(frame, size) for frame in read_frames(pair)))
+        flow = estimate(*(enlarged(frame, size) for frame in read_pair(pair)))
         truth = enlarged_flow(flowjax.read_flow(pair.flow)[0], size)
         errors.append(endpoint_error(flow, truth).mean())
     return float(np.mean(errors))

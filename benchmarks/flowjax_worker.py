@@ -18,7 +18,7 @@ from flowjax.training.loop import compile_step
 from flowjax.training.trainer import training_model
 
 # The step to time; a count of its operations in a given dtype; and what to measure afterwards.
-Job = tuple[Callable[[], object], Callable[[str], int], Callable[[], dict[str, float]]]
+Job = tuple[Callable[[], None], Callable[[str], int], Callable[[], dict[str, float]]]
 
 
 def model_options(case: Case) -> dict[str, int]:
@@ -28,7 +28,7 @@ def model_options(case: Case) -> dict[str, int]:
 def inference(case: Case) -> Job:
     # Untrained region-weighted models have strip factors of 0.88, so the weighting is really run.
     options = {"iterations": case.iterations, "dtype": case.dtype} | model_options(case)
-    estimate = flowjax.load(case.model, "random", **options)
+    estimate = flowjax.load(case.model, "random", correlation=case.correlation, **options)
     frames = jax.block_until_ready(jax.device_put(case.frames()))
 
     def operations(dtype: str) -> int:
@@ -36,7 +36,10 @@ def inference(case: Case) -> Job:
             estimate.model.clone(dtype=dtype).apply, estimate.variables, *frames
         )
 
-    return lambda: estimate(*frames).block_until_ready(), operations, dict
+    def step() -> None:
+        estimate(*frames).block_until_ready()
+
+    return step, operations, dict
 
 
 def training(case: Case) -> Job:
@@ -46,6 +49,7 @@ def training(case: Case) -> Job:
         model_options(case),
         iterations=case.iterations,
         dtype=case.dtype,
+        correlation=case.correlation,
         crop=crop,
         batch_size=case.batch,
     )

@@ -14,7 +14,7 @@ def main(case: Case) -> None:
     half, compiled = case.dtype == "bfloat16", case.mode == "compiled"
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = half  # float32 means float32 on both sides.
-    layout = torch.channels_last if half else torch.contiguous_format
+    layout = torch.channels_last if case.mode != "eager" else torch.contiguous_format
     peer = make_peer(case)
     model = peer.model.train(case.training).to(device, memory_format=layout)
 
@@ -31,7 +31,10 @@ def main(case: Case) -> None:
     optimizer = torch.optim.AdamW(model.parameters(), 1e-5, fused=True)
 
     def step() -> None:
-        with torch.set_grad_enabled(case.training):
+        with (
+            torch.inference_mode(case.mode == "tuned" and not case.training),
+            torch.set_grad_enabled(case.training),
+        ):
             result = run()
         if case.training:
             result.backward()

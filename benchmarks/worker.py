@@ -9,20 +9,29 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
+PEER_MODES = ("eager", "tuned", "compiled")
+PROCESS_JOBS = ("command", "video", "eval")  # These run the command line.
+JOBS = ("inference", "training", *PROCESS_JOBS)
+
 
 @dataclass(frozen=True)
 class Case:
-    """One contender on one job. `mode` is "flowjax", or the peer's "eager" or "compiled"."""
+    """One contender on one job. `mode` is "flowjax", or one of `PEER_MODES`."""
 
     mode: str
+    job: str
     model: str
     dtype: str
     height: int
     width: int
     batch: int
     iterations: int
-    training: bool = False
+    correlation: str = "auto"
     frames_file: str | None = None
+
+    @property
+    def training(self) -> bool:
+        return self.job == "training"
 
     @property
     def peer(self) -> str:
@@ -46,24 +55,29 @@ def reply(**fields: object) -> None:
     print(f"RESULT {json.dumps(fields)}", flush=True)
 
 
+def host_peak(who: int = resource.RUSAGE_SELF) -> int:
+    return resource.getrusage(who).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
 def serve(
-    step: Callable[[], object], device_peak: Callable[[], int | None], **facts: object
+    step: Callable[[], float | None], other_peak: Callable[[], int | None], **facts: object
 ) -> None:
-    """Warms `step` up, then times it once for each line on stdin. `step` waits for its result."""
+    """Warms `step` up, then times it once for each line on stdin.
+
+    `step` waits for its result, and may return its own time. `other_peak` is the memory of a device
+    or a child, if that is what counts.
+    """
 
     def timed() -> float:
         start = time.perf_counter()
-        step()
-        return time.perf_counter() - start
+        return step() or time.perf_counter() - start
 
     first = timed()
-    if first < 10:  # Beyond that, what a second call still warms up is lost in the time.
+    if first < 2:  # Beyond that, the best of several rounds leaves the warming up out.
         timed()
     reply(first_call=first, **facts)
     for _ in sys.stdin:
         times = [timed()]
         while sum(times) < 0.5:
             times.append(timed())
-        host_peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        host_peak *= 1 if sys.platform == "darwin" else 1024
-        reply(seconds=float(np.median(times)), peak_bytes=device_peak() or host_peak)
+        reply(seconds=float(np.median(times)), peak_bytes=other_peak() or host_peak())
