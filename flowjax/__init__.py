@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .evaluation import evaluate as evaluate
     from .evaluation import write_submission as write_submission
     from .inference import Estimator as Estimator
+    from .inference import export as export
     from .inference import load as load
     from .inference import warm_start_flow as warm_start_flow
     from .io import read_flow as read_flow
@@ -29,13 +30,14 @@ if TYPE_CHECKING:
     from .visualize import flow_to_color as flow_to_color
     from .weights import save_weights as save_weights
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _MODULES = ("devices", "hosts", "layers", "losses", "metrics", "models", "ops")
 _HOMES = {
     "Estimator": "inference",
     "FlowjaxError": "errors",
     "evaluate": "evaluation",
+    "export": "inference",
     "flow_to_color": "visualize",
     "load": "inference",
     "read_flow": "io",

@@ -1,10 +1,14 @@
-"""The device mesh, and how to compile for it."""
+"""The device mesh, how to compile for it, and what fits its memory."""
 
-from collections.abc import Sequence
+import contextlib
+import os
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import jax
 from jax.sharding import AxisType, NamedSharding, PartitionSpec
+
+from .errors import FlowjaxError, is_out_of_memory
 
 BATCH_AXIS = "batch"
 
@@ -29,3 +33,27 @@ def compiler_options() -> dict[str, Any]:
         scheduler = "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"
         return {"xla_cpu_experimental_ynn_fusion_type": kept, "xla_cpu_scheduler_type": scheduler}
     return {}
+
+
+def check_memory(compiled: jax.stages.Compiled, subject: str, advice: str) -> None:
+    """An accelerator refuses a job that is too large. A host may start it, and be killed."""
+    if jax.default_backend() != "cpu" or not hasattr(os, "sysconf"):
+        return
+    needed = getattr(compiled.memory_analysis(), "temp_size_in_bytes", 0)
+    present = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    if needed > present:
+        raise FlowjaxError(
+            f"{subject} need {needed / 1e9:.0f} GB, and this machine has {present / 1e9:.0f} GB. "
+            f"{advice}"
+        )
+
+
+@contextlib.contextmanager
+def explaining_memory(advice: str) -> Iterator[None]:
+    """Adds `advice` to the error of a device that runs out of memory."""
+    try:
+        yield
+    except RuntimeError as error:
+        if is_out_of_memory(error):
+            error.add_note(f"The job is too large for the device's memory. {advice}")
+        raise

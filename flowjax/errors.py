@@ -17,6 +17,10 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> FlowjaxError:
     return FlowjaxError(f"Unknown {kind} {name!r}.{hint} Choose from: {', '.join(known)}.")
 
 
+def is_out_of_memory(error: Exception) -> bool:
+    return isinstance(error, MemoryError) or "RESOURCE_EXHAUSTED" in str(error)
+
+
 def describe(error: FlowjaxError | OSError) -> str:
     """One line for a user."""
     if isinstance(error, OSError) and error.filename:

@@ -2,12 +2,13 @@
 
 import argparse
 import os
+import signal
 import sys
 from collections.abc import Sequence
 
 from .. import __version__
-from ..errors import FlowjaxError, describe
-from . import convert, evaluate, models, predict, prepare, show, train
+from ..errors import FlowjaxError, describe, is_out_of_memory
+from . import convert, evaluate, export, models, predict, prepare, show, train
 
 _COMMANDS = {
     "predict": predict,
@@ -16,6 +17,7 @@ _COMMANDS = {
     "train": train,
     "prepare": prepare,
     "convert": convert,
+    "export": export,
     "models": models,
 }
 
@@ -35,12 +37,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.error(f"unrecognized arguments: {' '.join(others)}")
     arguments.fields = others  # A recipe's fields are checked against its schema instead.
     os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")  # A damaged image gets our one message.
+    # As after Ctrl-C, unfinished files are then removed, and a clip's progress is saved.
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         _COMMANDS[arguments.command].run(arguments)
     except (FlowjaxError, OSError) as error:
         return _fail(describe(error))
-    except RuntimeError as error:
-        if "RESOURCE_EXHAUSTED" not in str(error):
+    except (RuntimeError, MemoryError) as error:
+        if not is_out_of_memory(error):
             raise
         return _fail(
             "The device is out of memory. Use --scale, smaller batches, or bfloat16; "
@@ -48,6 +52,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         )
     except KeyboardInterrupt:
         return 130
+    finally:
+        signal.signal(signal.SIGTERM, previous or signal.SIG_DFL)
     return 0
 
 

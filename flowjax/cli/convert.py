@@ -4,7 +4,8 @@ import argparse
 from pathlib import Path
 
 from ..errors import FlowjaxError
-from .shared import add_model_arguments, check_outputs
+from .safety import check_outputs, weights_files
+from .shared import add_model_arguments
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,7 +19,7 @@ def run(arguments: argparse.Namespace) -> None:
     from ..inference import load
     from ..weights import save_weights
 
-    check_outputs([arguments.output], [arguments.weights])
+    check_outputs([arguments.output], weights_files(arguments.weights))
     if Path(arguments.output).suffix.lower() != ".safetensors":
         raise FlowjaxError(f"The output must end in .safetensors, but is {arguments.output}.")
     estimator = load(arguments.model, arguments.weights, **dict(arguments.option))

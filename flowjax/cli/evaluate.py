@@ -3,10 +3,10 @@
 import argparse
 
 from ..errors import FlowjaxError
+from .safety import check_outputs, check_reports, weights_files
 from .shared import (
     add_estimator_arguments,
     add_host_arguments,
-    check_outputs,
     join_hosts,
     load_estimator,
 )
@@ -48,7 +48,8 @@ def run(arguments: argparse.Namespace) -> None:
     from ..evaluation import evaluate, write_submission
     from ..io import write_whole
 
-    check_outputs([arguments.json, arguments.csv], [arguments.weights])
+    check_outputs([arguments.json, arguments.csv], weights_files(arguments.weights))
+    check_reports([arguments.json, arguments.csv], [*arguments.data_dir, arguments.predictions])
     if arguments.submission and (arguments.json or arguments.csv):
         raise FlowjaxError("A submission has no scores: leave out --json and --csv.")
     model_options = arguments.model, arguments.weights, arguments.dtype, arguments.option

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..errors import FlowjaxError, about, describe
+from .safety import check_outputs
 from .shared import (
     add_estimator_arguments,
     add_host_arguments,
-    check_outputs,
     load_estimator,
     own_share,
 )

@@ -1,11 +1,8 @@
-"""Options and checks that several commands share."""
+"""Options that several commands share."""
 
 import argparse
 import datetime
-import os
 import tomllib
-from collections.abc import Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..errors import FlowjaxError
@@ -106,35 +103,14 @@ def load_estimator(arguments: argparse.Namespace) -> "Estimator":
 
 
 def keep_compiled_programs() -> None:
-    """Turns on JAX's disk cache, unless the user has chosen a place for it."""
+    """Turns on our disk cache and JAX's, unless the user has placed that or switched it off."""
     import jax
 
+    from .. import traces
     from ..weights import cache_folder
 
-    if jax.config.jax_compilation_cache_dir is None:  # type: ignore[attr-defined]
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "compiled"))
-
-
-def check_outputs(
-    outputs: Iterable[str | Path | None],
-    inputs: Iterable[str | Path | None],
-    *,
-    folders: bool = False,
-) -> None:
-    """Refuses, before any work, an output that cannot be written or would replace an input."""
-    taken = {_identity(Path(path).expanduser().resolve()) for path in inputs if path}
-    for output in filter(None, outputs):
-        if "://" in str(output):
-            continue
-        path = Path(output).expanduser().resolve()
-        if _identity(path) in taken:
-            raise FlowjaxError(f"{output} is also an input or another output. Choose another name.")
-        taken.add(_identity(path))
-        folder = next(place for place in [*[path] * folders, *path.parents] if place.exists())
-        if (path.is_dir() and not folders) or not (folder.is_dir() and os.access(folder, os.W_OK)):
-            raise FlowjaxError(f"Cannot write a {'folder' if folders else 'file'} at {output}.")
-
-
-def _identity(path: Path) -> Path | tuple[int, int]:
-    """The same for all names of one file."""
-    return (path.stat().st_dev, path.stat().st_ino) if path.exists() else path
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    if jax.config.values["jax_enable_compilation_cache"]:
+        traces.keep_in(cache_folder() / "traced")

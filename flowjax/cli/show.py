@@ -3,7 +3,7 @@
 import argparse
 
 from ..errors import FlowjaxError
-from .shared import check_outputs
+from .safety import check_outputs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

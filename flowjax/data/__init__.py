@@ -1,7 +1,7 @@
 """Data sets, read straight from their folders."""
 
 from .datasets import DATASETS, Dataset, find_pairs, get_dataset
-from .pairs import Pair, read_frames, read_mask, read_truth
+from .pairs import Pair, read_mask, read_pair, read_truth
 
 __all__ = [
     "DATASETS",
@@ -9,7 +9,7 @@ __all__ = [
     "Pair",
     "find_pairs",
     "get_dataset",
-    "read_frames",
     "read_mask",
+    "read_pair",
     "read_truth",
 ]

@@ -11,7 +11,7 @@ from ..errors import FlowjaxError
 from ..io import PathLike, as_path
 from ..io.prefetch import prefetch
 from .datasets import DATASETS, Dataset, NoPairsError, find_pairs, get_dataset
-from .pairs import File, Pair, read_frames, read_truth
+from .pairs import File, Pair, read_pair, read_truth
 from .prepared import FORMAT_VERSION, MASK_KINDS, prepared_folder
 from .tensorflow import import_from_extra
 
@@ -64,7 +64,7 @@ class OpticalFlowPairs(tfds.core.GeneratorBasedBuilder):  # type: ignore[name-de
     ) -> Iterator[tuple[int, dict[str, Any]]]:
         def record(pair: Pair) -> dict[str, Any]:
             # A damaged file should stop this, and not a training run days later.
-            read_truth(pair, read_frames(pair)[0].shape, dataset.flow_scale)
+            read_truth(pair, read_pair(pair)[0].shape, dataset.flow_scale)
             contents = dict.fromkeys(_ROLES, b"") | {
                 r: f.read_bytes() for r, f in _files(pair).items()
             }

@@ -60,7 +60,10 @@ def _chairs_numbers(root: Path, split: str) -> set[int]:
             f"{root / names[0]} is missing. It is a separate download from FlyingChairs' page; "
             "without it, only the split 'all' is known."
         )
-    labels = file.read_text(encoding="utf-8-sig", errors="replace").split()
+    try:
+        labels = file.read_text(encoding="utf-8-sig").split()
+    except UnicodeDecodeError:
+        raise FlowjaxError(f"{file} is not text in UTF-8. Save it so.") from None
     for number, label in enumerate(labels, 1):
         if label not in ("1", "2"):
             raise FlowjaxError(

@@ -2,16 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Protocol
 
 import numpy as np
-from jaxtyping import Bool, Float, UInt
+from jaxtyping import Bool, Float
 
 from .. import io, ops
 from ..errors import FlowjaxError, about
 from ..io.flow_formats import decode_npy
+from ..io.images import Frame
 
-Frame = UInt[np.ndarray, "height width 3"]
 Mask = Bool[np.ndarray, "height width"]
 
 
@@ -47,12 +48,16 @@ class Pair:
         return (self.sequence, self.frame1) == (previous.sequence, previous.frame2)
 
 
+def _content(file: File) -> bytes:
+    return io.read_whole(file) if isinstance(file, Path) else file.read_bytes()
+
+
 def _read_frame(file: File) -> Frame:
     with about(file):
-        return io.decode_frame(file.read_bytes())
+        return io.decode_frame(_content(file))
 
 
-def read_frames(pair: Pair) -> tuple[Frame, Frame]:
+def read_pair(pair: Pair) -> tuple[Frame, Frame]:
     frames = _read_frame(pair.frame1), _read_frame(pair.frame2)
     with about(f"{pair.frame1} and {pair.frame2}"):
         ops.check_frames(*frames)
@@ -66,7 +71,7 @@ def read_truth(
     if pair.flow is None:
         raise FlowjaxError(f"{pair.name} has no ground truth.")
     with about(pair.flow):
-        flow, valid = io.decode_flow(pair.flow.read_bytes(), pair.flow.suffix)
+        flow, valid = io.decode_flow(_content(pair.flow), pair.flow.suffix)
         if valid.shape != (flow_scale * size[0], flow_scale * size[1]):
             covers = "x".join(str(side // flow_scale) for side in valid.shape)
             raise FlowjaxError(f"This flow is for {covers} pixels, not {size[0]}x{size[1]}.")
@@ -80,7 +85,7 @@ def read_mask(pair: Pair, kind: str, shape: tuple[int, ...]) -> Mask | None:
     if file is None or not file.is_file():
         return None
     with about(file):
-        content = file.read_bytes()
+        content = _content(file)
         if kind == "visible":
             mask = io.decode_flow(content, file.suffix)[1]
         elif file.suffix == ".npy":

@@ -10,7 +10,7 @@ from ..errors import FlowjaxError
 from ..io import PathLike
 from .datasets import find_pairs, get_dataset
 from .geometry import Sample, apply_view, draw_view, erase
-from .pairs import read_frames, read_truth
+from .pairs import read_pair, read_truth
 from .sampling import Sampler
 from .tensorflow import import_from_extra
 
@@ -68,14 +68,11 @@ class SampleStream:
     def __getitem__(self, position: int) -> tuple[Sample, bool]:
         """The sample, and whether its ground truth is sparse."""
         number, index = self._sampler[position]
-        source, dataset, pair = (
-            self._sources[number],
-            self._datasets[number],
-            self._pairs[number][index],
-        )
+        source, dataset = self._sources[number], self._datasets[number]
+        pair = self._pairs[number][index]
         frame1, frame2 = (
             frame if frame.dtype == np.uint8 else cv2.convertScaleAbs(frame, alpha=1 / 257)
-            for frame in read_frames(pair)
+            for frame in read_pair(pair)
         )
         flow, valid = read_truth(pair, frame1.shape, dataset.flow_scale)
         # Spring's four vectors per pixel are in the frames' pixels already, so they are not halved.
@@ -98,9 +95,8 @@ class SampleStream:
             rotate=source.rotate,
             pad=source.pad,
         )
-        return apply_view(
-            Sample(frame1, frame2, flow, valid), view, self._crop, sparse=sparse
-        ), sparse
+        sample = Sample(frame1, frame2, flow, valid)
+        return apply_view(sample, view, self._crop, sparse=sparse), sparse
 
 
 def host_batches(

@@ -6,6 +6,14 @@ from typing import Any
 
 from ..errors import FlowjaxError
 
+# The "data" extra. It is spelt out, since flowjax's own name is on no index.
+REQUIREMENTS = (
+    "importlib-resources",
+    "numpy<2.6",
+    "tensorflow-cpu>=2.20",
+    "tensorflow-datasets>=4.9.10",
+)
+
 
 def import_from_extra(module: str) -> Any:
     # JAX sets 1, at which tf.data warns of "starvation" whenever a step takes long to compile.
@@ -14,6 +22,8 @@ def import_from_extra(module: str) -> Any:
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
+        quoted = " ".join(f'"{requirement}"' for requirement in REQUIREMENTS)
         raise FlowjaxError(
-            f'This needs {error.name}. In flowjax\'s folder, run: pip install ".[data]"'
+            f'This needs {error.name}, from the "data" extra. With uv, put "uv" in front of this: '
+            f"pip install {quoted}"
         ) from None

@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Shaped
 
 from .. import ops
-from ..data import Pair, read_frames
+from ..data import Pair, read_pair
 from ..devices import data_parallel
 from ..inference import Estimator, warm_start_flow
 from ..inference.compilation import run_compiled
@@ -86,7 +86,7 @@ def predict_in_batches(
     results: dict[Pair, tuple[FlowOutput, int]] = {}
 
     def read(pair: Pair) -> _Job:
-        return _Job(pair, *estimator.prepare(*read_frames(pair), padding))
+        return _Job(pair, *estimator.prepare(*read_pair(pair), padding))
 
     def initial_flow(job: _Job) -> Flow:
         if job.pair in previous:

@@ -55,9 +55,11 @@ class Metric:
 
 @dataclass(frozen=True)
 class Protocol:
-    """Attributes:
-    iterations: the count behind RAFT's published scores. None leaves the model's own.
-    max_true_flow: ground truth with a component this large counts as invalid.
+    """How one benchmark is run and scored.
+
+    Attributes:
+        iterations: the count behind RAFT's published scores. None leaves the model's own.
+        max_true_flow: ground truth with a component this large counts as invalid.
     """
 
     metrics: Mapping[str, Metric]

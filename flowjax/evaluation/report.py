@@ -13,10 +13,12 @@ Scores = dict[str, float | None]
 
 @dataclass(frozen=True)
 class DatasetReport:
-    """Attributes:
-    metrics: None where a metric's region is empty, or its masks are absent.
-    protocol: the model, its settings, and how each metric was averaged.
-    per_pair: each pair's own means, by the pair's name.
+    """The scores on one data set.
+
+    Attributes:
+        metrics: None where a metric's region is empty, or its masks are absent.
+        protocol: the model, its settings, and how each metric was averaged.
+        per_pair: each pair's own means, by the pair's name.
     """
 
     pairs: int

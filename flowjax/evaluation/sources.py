@@ -14,11 +14,11 @@ from numpy.typing import ArrayLike
 from tqdm import tqdm
 
 from .. import hosts, io, ops
-from ..data import Dataset, Pair, find_pairs, get_dataset, read_frames
-from ..data.pairs import Frame
+from ..data import Dataset, Pair, find_pairs, get_dataset, read_pair
 from ..errors import FlowjaxError
 from ..inference import Estimator
 from ..io.flow_formats import Flow
+from ..io.images import Frame
 from ..io.prefetch import prefetch
 from ..models import name_of, options_of
 from .batching import PendingFlow, predict_in_batches
@@ -148,7 +148,7 @@ def _from_estimator(
 def _from_function(
     estimate: Callable[[Frame, Frame], ArrayLike], pairs: list[Pair]
 ) -> Iterator[tuple[Pair, PendingFlow]]:
-    for pair, (frame1, frame2) in zip(pairs, prefetch(read_frames, pairs, 4), strict=True):
+    for pair, (frame1, frame2) in zip(pairs, prefetch(read_pair, pairs, 4), strict=True):
         flow = np.asarray(estimate(frame1, frame2)).copy()  # The function may reuse its buffer.
         if flow.shape != (expected := (*frame1.shape[:2], 2)):
             raise FlowjaxError(

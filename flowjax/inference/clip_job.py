@@ -15,7 +15,8 @@ import jax
 import numpy as np
 
 from ..errors import FlowjaxError, about
-from ..io.clips import Clip, Frame
+from ..io.clips import Clip
+from ..io.images import Frame
 from ..io.prefetch import read_ahead
 from ..models import name_of, options_of
 from .estimator import Estimator

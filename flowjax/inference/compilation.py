@@ -1,21 +1,24 @@
 """One compiled program for each procedure and input shape, shared by all estimators."""
 
+import ast
 import functools
-import os
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import jax
 
-from ..devices import compiler_options
-from ..errors import FlowjaxError
+from .. import traces
+from ..devices import check_memory, compiler_options, explaining_memory
+from ..models import EncodedFrame, FlowOutput
+from ..models.base import FrameFeatures
 from ..ops.frames import Frames
 from ..weights import Variables
-from .procedure import Procedure
+from .procedure import Procedure, Views
 
 Result = TypeVar("Result")
 # An unbound method of `Procedure`, the procedure, and the method's static keyword arguments.
 _Program = tuple[Callable[..., Any], Procedure, tuple[tuple[str, bool], ...]]
+_LESS_MEMORY = "Use a scale below 1, smaller batches, or tiled correlation."
 
 
 def run_compiled(
@@ -33,7 +36,8 @@ def run_compiled(
         return _run(program, *arguments)
     types = tuple((leaf.shape, leaf.dtype, getattr(leaf, "sharding", None)) for leaf in leaves)
     device = jax.config.jax_default_device  # type: ignore[attr-defined]
-    return _compile(program, structure, types, device)(*arguments)
+    with explaining_memory(_LESS_MEMORY):
+        return _compile(program, structure, types, device)(*arguments)
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -49,18 +53,38 @@ def _compile(
     """The default device is only a key: it places a program whose arguments are all on the host."""
     leaves = (jax.ShapeDtypeStruct(shape, dtype, sharding=place) for shape, dtype, place in types)
     arguments = jax.tree.unflatten(structure, leaves)
-    compiled = _run.lower(program, *arguments).compile(compiler_options())
-    if jax.default_backend() == "cpu" and hasattr(os, "sysconf"):
-        _check_host_memory(compiled, arguments[1].shape)
+    if traces.are_kept(program[1].model):
+        lowered = _recalled(program, arguments).lower(*arguments)
+    else:
+        lowered = _run.lower(program, *arguments)
+    compiled = lowered.compile(compiler_options())
+    check_memory(compiled, f"Frames of shape {arguments[1].shape}", _LESS_MEMORY)
     return compiled
 
 
-def _check_host_memory(compiled: jax.stages.Compiled, shape: tuple[int, ...]) -> None:
-    """An accelerator refuses a job that is too large. A host may start it, and be killed."""
-    needed = getattr(compiled.memory_analysis(), "temp_size_in_bytes", 0)
-    present = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    if needed > present:
-        raise FlowjaxError(
-            f"Frames of shape {shape} need {needed / 1e9:.0f} GB, and this machine has "
-            f"{present / 1e9:.0f} GB. Use a scale below 1, smaller batches, or tiled correlation."
+def _recalled(program: _Program, arguments: Any) -> jax.stages.Wrapped:
+    """The program, from the StableHLO that an earlier process made of it, if there was one."""
+    (method, procedure, flags), (leaves, structure) = program, jax.tree.flatten(arguments)
+    types = [jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) for leaf in leaves]
+
+    def trace() -> bytes:
+        flat = jax.jit(lambda *leaves: _run(program, *jax.tree.unflatten(structure, leaves)))
+        return bytes(jax.export.export(flat)(*types).serialize())
+
+    _register_results()
+    subject = method.__name__, procedure.scale, procedure.cascade, flags, structure, types
+    exported = jax.export.deserialize(bytearray(traces.recall(procedure.model, subject, trace)))
+    return jax.jit(lambda *arguments: exported.call(*jax.tree.leaves(arguments)))
+
+
+@functools.cache
+def _register_results() -> None:
+    """Tells `jax.export` how to write the containers that programs return."""
+    jax.export.register_namedtuple_serialization(FrameFeatures, serialized_name=str(FrameFeatures))
+    for container in (EncodedFrame, FlowOutput, Views):
+        jax.export.register_pytree_node_serialization(
+            container,
+            serialized_name=str(container),
+            serialize_auxdata=lambda fields: repr(fields).encode(),
+            deserialize_auxdata=lambda text: ast.literal_eval(text.decode()),
         )

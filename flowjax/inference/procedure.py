@@ -19,7 +19,7 @@ from ..weights import Variables
 
 CoarseFlow = Float[np.ndarray | Array, "*batch rows columns 2"]
 
-# docs/performance.md has the errors that these two come from.
+# docs/video.md has the errors that these two come from.
 _CASCADE_ABOVE_PIXELS = 1_500_000
 _CASCADE_START_PIXELS = 600_000  # At most.
 
@@ -127,7 +127,6 @@ class Procedure:
         """`pair`, for a video: it takes one frame encoded, and returns the other so."""
         (current,) = self.encode(variables, frame, cold=backward or initial_flow is None)
         outputs = [self.between(variables, previous, current, initial_flow)]
-        return current, [
-            *outputs,
-            self.between(variables, current, previous),
-        ] if backward else outputs
+        if backward:
+            outputs.append(self.between(variables, current, previous))
+        return current, outputs

@@ -16,11 +16,13 @@ FORMAT_VERSION = 1
 
 @dataclass(frozen=True)
 class Progress:
-    """Attributes:
-    job: a digest of the model, its weights, the options and the outputs.
-    pairs: how many, from the first, every output holds.
-    checksum: of those pairs' frames.
-    coarse_flow: the last pair's, for a warm start.
+    """What a job needs to carry on.
+
+    Attributes:
+        job: a digest of the model, its weights, the options and the outputs.
+        pairs: how many, from the first, every output holds.
+        checksum: of those pairs' frames.
+        coarse_flow: the last pair's, for a warm start.
     """
 
     job: str

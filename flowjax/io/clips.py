@@ -6,16 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 
-import numpy as np
-from jaxtyping import UInt
-
 from ..errors import FlowjaxError
 from .files import PathLike, as_path
-from .images import IMAGE_SUFFIXES, read_image
+from .images import IMAGE_SUFFIXES, Frame, read_image
 from .prefetch import prefetch
 from .video import DEFAULT_RATE, read_video, video_length
-
-Frame = UInt[np.ndarray, "height width 3"]
 
 
 def _natural_order(name: str) -> list[str | int]:

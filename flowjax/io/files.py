@@ -1,4 +1,4 @@
-"""Local and remote paths, and writing a file whole or not at all."""
+"""Local and remote paths, and reading and writing a file whole or not at all."""
 
 import contextlib
 import os
@@ -6,6 +6,9 @@ import uuid
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from ..errors import FlowjaxError
+from .limits import MAX_FILE_BYTES
 
 if TYPE_CHECKING:
     from etils import epath
@@ -20,6 +23,14 @@ def as_path(path: PathLike) -> "Path | epath.Path":
     from etils import epath
 
     return epath.Path(path)
+
+
+def read_whole(path: PathLike) -> bytes:
+    source = as_path(path)
+    size = source.stat().st_size if isinstance(source, Path) else source.stat().length
+    if size > MAX_FILE_BYTES:
+        raise FlowjaxError(f"The file has {size:,} bytes, over the limit of {MAX_FILE_BYTES:,}.")
+    return source.read_bytes()
 
 
 def write_whole(path: PathLike, content: bytes) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import ArrayLike, Bool, Float
 
 from ..errors import FlowjaxError, about, unknown_name
-from .files import PathLike, as_path, write_whole
+from .files import PathLike, read_whole, write_whole
 from .flow_formats import FLOW_FORMATS, Codec, Flow
 
 
@@ -35,7 +35,7 @@ def decode_flow(content: bytes, suffix: str) -> tuple[Flow, Bool[np.ndarray, "he
 def read_flow(path: PathLike) -> tuple[Flow, Bool[np.ndarray, "height width"]]:
     """Float32 flow, and where it is valid. Invalid vectors are zero, never NaN."""
     with about(path):
-        return decode_flow(as_path(path).read_bytes(), Path(path).suffix)
+        return decode_flow(read_whole(path), Path(path).suffix)
 
 
 def encode_flow(

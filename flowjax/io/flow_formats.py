@@ -13,18 +13,18 @@ from jaxtyping import Float
 
 from ..errors import FlowjaxError
 from .images import decode_image, encode_image
+from .limits import check_pixels
 
 Flow = Float[np.ndarray, "height width 2"]
 
-MAX_PIXELS = 2**27  # Four times 8K. A compressed file could otherwise claim any amount of memory.
+_MAX_EXPANSION = 2**11  # Deflate reaches 1032 to 1.
 KITTI_RANGE = (-512, 512 - 1 / 64)
 
 
 def _check_shape(shape: tuple[int, ...]) -> None:
     if len(shape) != 3 or shape[2] != 2 or min(shape) < 1:
         raise FlowjaxError(f"Expected flow as (height, width, 2), but the file declares {shape}.")
-    if shape[0] * shape[1] > MAX_PIXELS:
-        raise FlowjaxError(f"The file declares {shape[0]}x{shape[1]}, over {MAX_PIXELS:,} pixels.")
+    check_pixels(*shape[:2])
 
 
 def _body(content: bytes, start: int, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
@@ -35,6 +35,7 @@ def _body(content: bytes, start: int, shape: tuple[int, ...], dtype: np.dtype) -
             f"The header declares {shape[0]}x{shape[1]} pixels, which take {expected:,} bytes, "
             f"but the file has {len(content):,}: it is truncated or damaged."
         )
+    check_pixels(*shape[:2])
     return np.frombuffer(content, dtype, offset=start)
 
 
@@ -104,6 +105,9 @@ def _decode_flo5(content: bytes) -> Flow:
             if not isinstance(flow, h5py.Dataset) or flow.external or flow.is_virtual:
                 raise FlowjaxError("This HDF5 file holds no data set named 'flow'.")
             _check_shape(flow.shape or ())
+            claimed = max(flow.size, math.prod(flow.chunks or ())) * flow.dtype.itemsize
+            if claimed > _MAX_EXPANSION * len(content):
+                raise FlowjaxError(f"The file is too short for the {claimed:,} bytes it declares.")
             return flow.astype(np.float32)[()]
     except FlowjaxError:
         raise

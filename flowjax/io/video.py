@@ -14,6 +14,7 @@ from jaxtyping import UInt8
 
 from ..errors import FlowjaxError, about
 from .files import PathLike, as_path, replacing
+from .limits import MAX_PIXELS, check_pixels
 
 Picture = UInt8[np.ndarray, "height width 3"]
 
@@ -40,6 +41,8 @@ def _open(path: PathLike) -> Iterator[Any]:
             with av.open(file, options={"protocol_whitelist": "none"}) as container:
                 if not container.streams.video:
                     raise FlowjaxError("The file holds no video.")
+                stream = cast(av.VideoStream, container.streams.best("video"))
+                check_pixels(stream.height, stream.width)
                 yield container
         except (av.FFmpegError, OSError) as error:
             raise FlowjaxError(
@@ -59,7 +62,7 @@ def read_video(path: PathLike) -> Iterator[Picture]:
     """The frames, one at a time, as upright 8-bit RGB. Damage is an error, and never concealed."""
     with _open(path) as container:
         stream = container.streams.best("video")
-        stream.codec_context.options = {"err_detect": "explode"}
+        stream.codec_context.options = {"err_detect": "explode", "max_pixels": str(MAX_PIXELS)}
         number, packets, seconds = 0, 0, 0.0
         for packet in container.demux():
             if (time := packet.dts if packet.pts is None else packet.pts) is not None:
@@ -95,9 +98,8 @@ class VideoWriter:
         self._stream.height, self._stream.width = size
         # Players prefer halved colour, but an odd side cannot be halved.
         self._stream.pix_fmt = "yuv444p" if size[0] % 2 or size[1] % 2 else "yuv420p"
-        self._stream.colorspace = (
-            6  # BT.601, which the conversion uses, and players would not guess.
-        )
+        # BT.601, which the conversion uses, and players would not guess.
+        self._stream.colorspace = 6
 
     def write(self, picture: Picture) -> None:
         import av

@@ -71,7 +71,8 @@ class FlowModel(nn.Module):
     def check_choices(self, **choices: tuple[Any, ...]) -> None:
         """Raises unless each named field has one of its values."""
         for option, values in choices.items():
-            if (value := getattr(self, option)) not in values:
+            value = getattr(self, option)
+            if value not in values or isinstance(value, float):
                 raise FlowjaxError(f"{option} must be one of {values}, but is {value!r}.")
 
     @nn.nowrap

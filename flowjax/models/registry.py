@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Any
 
-from ..errors import unknown_name
+from ..errors import FlowjaxError, unknown_name
 from .base import FlowModel
 from .dip import DIP
 from .raft import RAFT
@@ -41,6 +41,11 @@ def with_options(model: FlowModel, /, **options: Any) -> FlowModel:
     for option in options.keys() - known:
         raise unknown_name(f"option of {name_of(model)}", option, known)
     options = {k: tuple(v) if isinstance(v, list) else v for k, v in options.items()}
+    for option, value in options.items():
+        try:
+            hash(value)  # A module is a key of compiled programs.
+        except TypeError:
+            raise FlowjaxError(f"{option} cannot be {value!r}.") from None
     return model.clone(**options)
 
 

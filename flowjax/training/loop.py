@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import jax
 import numpy as np
@@ -13,7 +14,7 @@ from jaxtyping import Array, Bool
 from tqdm import tqdm
 
 from .. import hosts
-from ..devices import all_devices, compiler_options, data_parallel
+from ..devices import all_devices, check_memory, compiler_options, data_parallel, explaining_memory
 from ..errors import FlowjaxError
 from ..models import FlowModel
 from .recipe import Recipe
@@ -23,6 +24,7 @@ from .step import Batch, TrainState, train_step
 from .validation import Validator
 
 Scalars = dict[str, Array]
+_LESS_MEMORY = "Raise accumulate, set rematerialise, or use a smaller crop."
 
 
 def compile_step(
@@ -55,23 +57,30 @@ class Loop:
         """Trains until the end or a request to stop. Takes and returns a state on the host."""
         recipe, (split, replicated) = self.recipe, data_parallel(all_devices())
         stages = stages_of(self.model, recipe)
-        programs = {s.first: compile_step(self.model, recipe, replicated, s) for s in stages}
+        programs: dict[object, jax.stages.Compiled] = {}
         place = jax.make_array_from_process_local_data
         votes = {v: place(split, np.full(jax.local_device_count(), v)) for v in (False, True)}
         state = jax.tree.map(lambda leaf: place(replicated, np.array(leaf)), host_state)
         step, window, started = int(host_state.step), list[Scalars](), time.perf_counter()
         previous: Scalars | None = None
 
-        with tqdm(
-            initial=step,
-            total=recipe.steps,
-            unit="step",
-            disable=None if hosts.is_first() else True,
-        ) as bar:
+        def take_step(*arguments: Any) -> tuple[TrainState, Scalars]:
+            stage, batch = next(s for s in reversed(stages) if s.first <= step), arguments[1]
+            key = stage.first, jax.tree.map(jax.typeof, batch)  # A user's batches may vary.
+            if key not in programs:
+                traceable = compile_step(self.model, recipe, replicated, stage)
+                programs[key] = traceable.lower(*arguments).compile()
+                check_memory(programs[key], f"Batches of {batch.frames1.shape}", _LESS_MEMORY)
+            return programs[key](*arguments)
+
+        hidden = None if hosts.is_first() else True
+        with (
+            explaining_memory(_LESS_MEMORY),
+            tqdm(initial=step, total=recipe.steps, unit="step", disable=hidden) as bar,
+        ):
             while step < recipe.steps:
                 batch = next(batches)
-                compiled = programs[max(first for first in programs if first <= step)]
-                state, scalars = compiled(state, batch, votes[self.stop_requested()])
+                state, scalars = take_step(state, batch, votes[self.stop_requested()])
                 step += 1
                 window.append(scalars)
                 # This waits for the step before, while the new one is already queued.

@@ -38,7 +38,7 @@ def _read(name: PathLike, beside: Path, extended_by: tuple[Path, ...]) -> dict[s
             raise FlowjaxError("A recipe is at most 1 MiB.")
         try:
             fields = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             raise FlowjaxError(f"Not TOML in UTF-8: {error}.") from None
         if not fields:
             raise FlowjaxError("The recipe is empty.")

@@ -6,7 +6,7 @@ import numpy as np
 
 from .. import models
 from ..errors import FlowjaxError, about, unknown_name
-from ..io import PathLike, as_path
+from ..io import PathLike, as_path, read_whole
 from ..models import RAFT, SEARAFT, FlowModel, RegionRAFT, name_of
 from .bundled import BUNDLED, read_bundled
 from .published import CHECKPOINTS, DEFAULT_CHECKPOINTS, fetch
@@ -84,7 +84,8 @@ def _read(weights: PathLike) -> bytes:
     path = as_path(weights)
     if not path.exists() and not path.suffix and len(path.parts) == 1:
         raise unknown_name("checkpoint or file", str(weights), [*BUNDLED, *CHECKPOINTS])
-    return (path / RUN_WEIGHTS if path.is_dir() else path).read_bytes()
+    with about(weights):
+        return read_whole(path / RUN_WEIGHTS if path.is_dir() else path)
 
 
 def _decode(content: bytes, own: FlowModel | None) -> Imported:

@@ -1,6 +1,7 @@
 """Strict matching of a file's tensors to a model's variables."""
 
 import functools
+import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,6 +9,7 @@ import jax
 import numpy as np
 from flax import traverse_util
 
+from .. import traces
 from ..errors import FlowjaxError
 from ..models import FlowModel
 
@@ -45,7 +47,13 @@ def unflatten(tensors: Mapping[str, Any]) -> Variables:
 @functools.lru_cache(maxsize=16)
 def variable_shapes(model: FlowModel) -> Mapping[str, tuple[int, ...]]:
     """The shape of every variable, by its flat name."""
-    return {name: value.shape for name, value in jax.eval_shape(lambda: _init(model, 0)).items()}
+
+    def trace() -> bytes:
+        variables = jax.eval_shape(lambda: _init(model, 0))
+        return json.dumps({name: value.shape for name, value in variables.items()}).encode()
+
+    shapes = json.loads(traces.recall(model, "shapes", trace))
+    return {name: tuple(shape) for name, shape in shapes.items()}
 
 
 def match_tensors(

@@ -124,7 +124,10 @@ def _resnet(tensors: Tensors) -> Imported:
     model = SEARAFT(small=not _has(tensors, r"layer1\.2\."))
     used = {name: t for name, t in tensors.items() if not name.startswith(("layer4.", "fc."))}
     kernels = {name: t for name, t in used.items() if t.ndim == 4}
-    used |= {name.replace(".weight", ".bias"): np.zeros(len(t)) for name, t in kernels.items()}
+    used |= {
+        name.replace(".weight", ".bias"): np.broadcast_to(0.0, len(kernel))  # Allocates nothing.
+        for name, kernel in kernels.items()
+    }
     features = import_tensors(used, model, _within("feature_encoder", "", _encoder(*_RESNET, None)))
     context = {name.replace("/feature_", "/context_"): t for name, t in features.items()}
     stem = "params/context_encoder/stem/conv/kernel"

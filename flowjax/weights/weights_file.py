@@ -13,6 +13,7 @@ from ..models import FlowModel, name_of, options_of
 from .tensors import Variables, flatten, match_tensors, variable_shapes
 
 FORMAT_VERSION = 1
+_UNSTORED = ("dtype", "correlation")  # Choices of whoever runs the weights.
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ def save_weights(
     `half` rounds the tensors to float16, which halves the file.
     """
     tensors = match_tensors(flatten(variables), variable_shapes(model), name_of(model))
-    options = {k: v for k, v in options_of(model).items() if k not in ("dtype", "correlation")}
+    options = {k: v for k, v in options_of(model).items() if k not in _UNSTORED}
     description = {"format_version": FORMAT_VERSION, "model": name_of(model), "options": options}
     if half:
         for name, tensor in tensors.items():
@@ -59,8 +60,9 @@ def read_safetensors(content: bytes) -> StoredWeights:
         fields = json.loads(description)
         version = fields["format_version"]
         if version == FORMAT_VERSION:
-            return StoredWeights(tensors, str(fields["model"]), dict(fields["options"]))
-    except (safetensors.SafetensorError, ValueError, KeyError, TypeError) as error:
+            options = {k: v for k, v in dict(fields["options"]).items() if k not in _UNSTORED}
+            return StoredWeights(tensors, str(fields["model"]), options)
+    except (safetensors.SafetensorError, ValueError, KeyError, TypeError, RecursionError) as error:
         raise FlowjaxError(f"The safetensors file is truncated or damaged ({error}).") from None
     raise FlowjaxError(
         f"The file has format version {version}, but flowjax reads {FORMAT_VERSION}: upgrade it."

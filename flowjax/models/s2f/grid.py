@@ -21,17 +21,18 @@ class Matches(NamedTuple):
     valid: Bool[Array, "rows columns"]
 
 
-def _centres(side: int) -> Int[np.ndarray, " cells"]:
-    return np.minimum(np.arange(0, side, STEP) + STEP // 2, side - 1)
+def middles(side: int, step: int = STEP) -> Int[np.ndarray, " cells"]:
+    """The middle pixel of each cell along a side."""
+    return np.minimum(np.arange(0, side, step) + step // 2, side - 1)
 
 
 def grid_points(height: int, width: int) -> Int[Array, "2 rows columns"]:
     """The x and y of each cell's middle pixel."""
-    return jnp.stack(jnp.meshgrid(_centres(width), _centres(height)))
+    return jnp.stack(jnp.meshgrid(middles(width), middles(height)))
 
 
 def on_grid(x: Shaped[Array, "*batch height width"]) -> Shaped[Array, "*batch rows columns"]:
-    return x[..., _centres(x.shape[-2]), :][..., _centres(x.shape[-1])]
+    return x[..., middles(x.shape[-2]), :][..., middles(x.shape[-1])]
 
 
 def each_way(function: Callable[[Int[Array, ""]], Tree]) -> Tree:

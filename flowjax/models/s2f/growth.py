@@ -7,9 +7,8 @@ from jaxtyping import Array, Bool, Float
 from ... import ops
 from .grid import Matches
 from .guide import Guide
-from .images import Planes, smooth
+from .images import Mask, Planes, smooth
 
-Mask = Bool[Array, "height width"]
 Cells = Bool[Array, "rows columns"]
 
 _MAX_DIFFERENCE = 3.0  # In Lab's units.

@@ -3,9 +3,10 @@
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 Planes = Float[Array, "channels height width"]
+Mask = Bool[Array, "height width"]
 
 GOLDEN_ANGLE = np.pi * (3 - 5**0.5)  # Repeated turns by it spread directions evenly.
 # From RGB to XYZ, over the white point D65. Each row adds up to 1, so grey has no colour.

@@ -2,8 +2,7 @@
 
 import jax.numpy as jnp
 
-from .growth import Mask
-from .images import Planes
+from .images import Mask, Planes
 
 
 def mask_matched(lab: Planes, matched: Mask) -> Planes:

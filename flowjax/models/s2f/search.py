@@ -8,9 +8,7 @@ from jaxtyping import Array, Bool, Float, Int
 from ...ops.convolution import EXACT
 from .census import octaves_for
 from .grid import Vectors, grid_points, on_grid
-from .images import Planes, smooth
-
-Mask = Bool[Array, "height width"]
+from .images import Mask, Planes, smooth
 
 _TARGETS = 2**15
 _BLOCK = 128

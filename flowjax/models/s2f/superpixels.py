@@ -8,6 +8,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int
 
+from .grid import middles
 from .images import Planes
 
 
@@ -23,10 +24,7 @@ def superpixels(lab: Planes, size: int, compactness: float, iterations: int = 4)
     _, height, width = lab.shape
     y, x = jnp.indices((height, width), jnp.float32)
     features = jnp.concatenate([lab, x[None], y[None]])
-    middles = [
-        np.minimum(np.arange(0, side, size) + size // 2, side - 1) for side in (height, width)
-    ]
-    centres = features[:, middles[0]][:, :, middles[1]]
+    centres = features[:, middles(height, size)][:, :, middles(width, size)]
     _, rows, columns = centres.shape
     weights = jnp.array([1, 1, 1, compactness / size, compactness / size])[:, None, None]
 

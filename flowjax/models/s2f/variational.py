@@ -14,9 +14,8 @@ Plane = Float[Array, "height width"]
 
 _DATA_WEIGHT = 0.4
 _RAMP = 0.3  # The steepest slope, in pixels per pixel, that counts as a surface's own.
-_BREAK = (
-    4.0  # Smoothness fades across jumps of more pixels than this, or small objects would shrink.
-)
+# Smoothness fades across jumps of more pixels than this, or small objects would shrink.
+_BREAK = 4.0
 _SWEEPS = 20
 _RELAXATION = 1.9
 _Y, _X = -2, -1
