@@ -19,6 +19,14 @@ def private_cache(tmp_path_factory):
     os.environ["FLOWJAX_CACHE"] = str(tmp_path_factory.mktemp("cache"))
 
 
+@pytest.fixture(autouse=True)
+def no_cache_left_on(monkeypatch):
+    """A command that runs in this process turns caches on for all that follows."""
+    monkeypatch.setattr("flowjax.traces._folder", None)
+    yield
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 1)
+
+
 @pytest.fixture(scope="session")
 def real_data():
     if "FLOWJAX_TEST_DATA" not in os.environ:
@@ -46,6 +54,9 @@ def run_python():
     def run(*arguments):
         command = [sys.executable, *map(str, arguments)]
         root = Path(__file__).parents[1]
-        return subprocess.run(command, cwd=root, capture_output=True, text=True, check=False)
+        environment = os.environ | {"PYTHONPATH": str(root)}  # For scripts in other folders.
+        return subprocess.run(
+            command, cwd=root, env=environment, capture_output=True, text=True, check=False
+        )
 
     return run

@@ -52,6 +52,11 @@ def test_chairs_splits(tmp_path):
         return [pair.name for pair in find_pairs(DATASETS["chairs"], tmp_path, split)]
 
     assert (names("train"), names("val")) == (["00001"], ["00002"])
+    (tmp_path / "FlyingChairs_train_val.txt").write_bytes("\ufeff2\r\n1\r\n\r\n".encode())
+    assert (names("train"), names("val")) == (["00002"], ["00001"])
+    (tmp_path / "FlyingChairs_train_val.txt").write_text("1\n2\n", "utf-16")
+    with pytest.raises(FlowjaxError, match="not text in UTF-8"):
+        names("val")
     (tmp_path / "FlyingChairs_train_val.txt").write_text("1\n3\n")
     with pytest.raises(FlowjaxError, match="entry 2 is '3'"):
         names("val")

@@ -1,50 +1,42 @@
-"""Damaged files either load or raise our own error."""
+"""Damaged files either load or raise our own error, soon and in little memory."""
 
-import contextlib
+import json
+import shutil
+import sys
 
 import numpy as np
 import pytest
 
-from flowjax import FlowjaxError, read_flow
-from flowjax.io import FLOW_FORMATS, encode_flow
-from flowjax.weights.torch_file import read_torch_tensors
+import flowjax
+from flowjax.io import FLOW_FORMATS
 
-ROUNDS = [200, pytest.param(10_000, marks=pytest.mark.slow)]
+from .helpers import random_estimator
 
-
-def mutations(content, rounds, span):
-    rng = np.random.default_rng(0)
-    for _ in range(rounds):
-        damaged = bytearray(content)
-        for position in rng.integers(0, min(span, len(content)), rng.integers(1, 4)):
-            damaged[position : position + rng.choice([0, 1, 1, 1, 4])] = rng.bytes(1)
-        yield bytes(damaged)
+TEN_MINUTES = pytest.param("600s", marks=pytest.mark.slow)
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the memory cap needs Linux")
 
 
-def refusals(read, contents):
-    count = 0
-    for content in contents:
-        count += 1
-        with contextlib.suppress(FlowjaxError):
-            read(content)
-            count -= 1
-    return count
+def fuzz(run_python, limit, files):
+    result = run_python("-m", "tests.fuzzer", limit, *files)
+    assert result.returncode == 0, result.stderr[-3000:]
+    counts = json.loads(result.stdout)
+    print(counts)
+    assert counts["read"] > 0 < counts["refused"]
+    assert counts["grown_bytes"] < 300e6
 
 
-@pytest.mark.parametrize("rounds", ROUNDS)
-@pytest.mark.parametrize("suffix", FLOW_FORMATS)
-def test_flow_files(tmp_path, suffix, rounds):
-    def read(content):
-        (tmp_path / f"a{suffix}").write_bytes(content)
-        flow, valid = read_flow(tmp_path / f"a{suffix}")
-        assert np.isfinite(flow).all()
-        assert flow.shape == (*valid.shape, 2)
-
-    content = encode_flow(np.ones((3, 4, 2)), None, suffix)
-    assert refusals(read, mutations(content, rounds, 2000)) > 0
+@pytest.mark.parametrize("limit", ["5000", TEN_MINUTES])
+def test_flow_files(tmp_path, run_python, limit):
+    flow = np.random.default_rng(0).normal(0, 9, (5, 7, 2))
+    for suffix in FLOW_FORMATS:
+        flowjax.write_flow(tmp_path / f"a{suffix}", flow, flow[..., 0] < 9)
+    fuzz(run_python, limit, list(map(str, sorted(tmp_path.iterdir()))))
 
 
-@pytest.mark.parametrize("rounds", ROUNDS)
-def test_pytorch_checkpoints(real_data, rounds):
-    content = (real_data / "weights/raft-small.pth").read_bytes()
-    assert refusals(read_torch_tensors, mutations(content, rounds, 25_000)) > 0
+@pytest.mark.parametrize("limit", ["300", TEN_MINUTES])
+def test_checkpoints(tmp_path, real_data, run_peer, run_python, limit):
+    shutil.copy(real_data / "weights/raft-small.pth", tmp_path / "legacy.pth")
+    run_peer("torch_resave.py", tmp_path / "legacy.pth", tmp_path / "zip.pth")
+    estimate = random_estimator("region-raft-small")
+    flowjax.save_weights(tmp_path / "own.safetensors", estimate.model, estimate.variables)
+    fuzz(run_python, limit, sorted(tmp_path.iterdir()))

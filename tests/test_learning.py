@@ -10,7 +10,7 @@ import pytest
 
 import flowjax
 from flowjax.cli import main
-from flowjax.data import find_pairs, get_dataset, read_frames
+from flowjax.data import find_pairs, get_dataset, read_pair
 
 from .tiny_training import logged
 
@@ -64,7 +64,7 @@ def test_a_recipe_cut_short_fits_real_pairs_and_resumes_exactly(
     """Three Sintel pairs with fast motion, shrunk to 64x128 and without augmentation."""
     pairs = find_pairs(get_dataset("sintel-final"), real_data, "train")
     for number, pair in enumerate(pair for pair in pairs if "alley" not in pair.name):
-        arrays = *read_frames(pair), flowjax.read_flow(pair.flow)[0] * (128 / 1024, 64 / 436)
+        arrays = *read_pair(pair), flowjax.read_flow(pair.flow)[0] * (128 / 1024, 64 / 436)
         first, second, flow = (
             cv2.resize(x, (128, 64), interpolation=cv2.INTER_AREA) for x in arrays
         )

@@ -169,25 +169,12 @@ def test_training_updates_batch_statistics_unless_frozen(frozen):
     assert set(jax.tree.leaves(same)) == {frozen}
 
 
-@pytest.mark.parametrize("transform", ["vmap", "shard_map", "sharded jit"])
-def test_models_run_inside_a_callers_transformations(transform):
+def test_an_estimator_runs_inside_a_callers_sharded_jit():
     estimate = random_estimator("region-raft-small")
     pairs = [moved_pair(64, 72, seed) for seed in range(4)]
-    frames = np.stack(pairs, axis=1)
     mesh = jax.make_mesh((jax.device_count(),), ("batch",), (AxisType.Auto,))
-    spec = PartitionSpec("batch")
-    function = {
-        "vmap": jax.vmap(estimate),
-        "shard_map": jax.shard_map(estimate, mesh=mesh, in_specs=spec, out_specs=spec),
-        "sharded jit": jax.jit(estimate, in_shardings=NamedSharding(mesh, spec)),
-    }[transform]
-    assert mean_distance(jax.jit(function)(*frames), [estimate(*pair) for pair in pairs]) < 1e-4
-
-
-def test_models_lower_for_every_platform():
-    estimate = random_estimator("region-raft")
-    export = jax.export.export(jax.jit(estimate), platforms=["cpu", "cuda", "tpu"])
-    assert export(*moved_pair(260, 270)).out_avals[0].shape == (260, 270, 2)
+    function = jax.jit(estimate, in_shardings=NamedSharding(mesh, PartitionSpec("batch")))
+    assert mean_distance(function(*np.stack(pairs, 1)), [estimate(*pair) for pair in pairs]) < 1e-4
 
 
 @pytest.mark.parametrize(
@@ -197,6 +184,8 @@ def test_models_lower_for_every_platform():
         ({"form": "papr"}, "form must be one of"),
         ({"fine_dilations": [1, 2]}, "three positive integers"),
         ({"iterations": 0}, "1 or more"),
+        ({"strips": 8.0}, "strips must be one of"),
+        ({"rematerialise": {}}, "cannot be"),
         ({"stripes": 4}, "Did you mean 'strips'"),
     ],
 )

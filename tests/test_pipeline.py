@@ -63,6 +63,7 @@ def test_a_corrupt_sample_is_reported_by_file_name(tmp_path):
 
 
 def test_prepared_data_gives_the_same_batches(tmp_path):
+    tmp_path /= "mes données [2]"
     write_own_pairs(tmp_path / "raw", 12)
     command = ["prepare", "pairs", f"--data-dir={tmp_path}/raw", f"-o{tmp_path}/tfds"]
     assert main(command) == 0

@@ -2,6 +2,7 @@ import pytest
 
 from flowjax import FlowjaxError
 from flowjax.cli.train import parse_fields
+from flowjax.models import MODELS
 from flowjax.training import Recipe, load_recipe
 from flowjax.training.recipe_files import CONFIGS
 from flowjax.training.trainer import training_model
@@ -13,6 +14,12 @@ def test_every_built_in_recipe_loads_and_builds_its_model(name):
     assert recipe != Recipe()
     assert load_recipe(recipe) == recipe
     assert training_model(recipe).iterations == recipe.iterations
+
+
+def test_every_learned_family_has_a_recipe():
+    trained = {type(training_model(load_recipe(path))) for path in CONFIGS.glob("*.toml")}
+    learned = (family for family, _ in MODELS.values() if family.has_weights)
+    assert all(family in trained or family.__base__ in trained for family in learned)
 
 
 def test_files_extend_each_other_as_saved_on_windows(tmp_path):
@@ -62,6 +69,7 @@ def test_bad_fields_are_refused(words, message):
     [
         ("", "is empty"),
         ("steps = ", r"a\.toml: Not TOML"),
+        pytest.param("crop = " + "[" * 9999, "Not TOML", id="nested"),
         ('extends = "a.toml"', "extends itself"),
         ('extends = "quikstart"', "Did you mean 'quickstart'"),
     ],

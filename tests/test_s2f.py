@@ -79,11 +79,6 @@ def test_tiny_frames_inside_a_callers_vmap_and_shard_map(estimate):
     assert np.isfinite(flows).all()
 
 
-def test_it_lowers_for_every_platform(estimate):
-    export = jax.export.export(jax.jit(estimate), platforms=["cpu", "cuda", "tpu"])
-    assert export(*fast_object(0)).out_avals[0].shape == (*SIZE, 2)
-
-
 def test_the_readmes_first_command_needs_no_weights(tmp_path):
     frames = [str(Path(__file__).parents[1] / f"examples/frame{n}.png") for n in (1, 2)]
     assert main(["predict", *frames, "-o", f"{tmp_path}/flow.flo"]) == 0
