@@ -16,7 +16,7 @@ import numpy as np
 from worker import Case, host_peak, reply, serve
 
 HERE = Path(__file__).resolve().parent
-PIXELS = 5_000_000  # In a long video or data set.
+PIXELS = 20_000_000  # In a long video or data set: enough for its threads to warm up.
 
 Step = Callable[[], float]
 

@@ -28,9 +28,12 @@ if __name__ == "__main__":
     parser.add_argument("data_dir")
     parser.add_argument("weights", nargs="+")
     parser.add_argument("--iterations", type=int, default=12)
+    parser.add_argument("--dtype", default="float32")
     arguments = parser.parse_args()
     rows = []
     for weights in arguments.weights:
-        estimate = flowjax.load(weights=weights, iterations=arguments.iterations)
+        estimate = flowjax.load(
+            weights=weights, iterations=arguments.iterations, dtype=arguments.dtype
+        )
         rows.append({"weights": weights} | mean_errors(estimate, arguments.data_dir))
     print(tabulate(rows, "keys", "github", floatfmt=".2f"))

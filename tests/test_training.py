@@ -204,7 +204,7 @@ def test_weights_and_logs_take_bucket_paths(tmp_path):
     def redirected(original, path, *arguments, **options):
         return original(str(path).replace("gs://", f"{tmp_path}/"), *arguments, **options)
 
-    operations = dict.fromkeys(("open", "exists", "isdir", "makedirs"), redirected)
+    operations = dict.fromkeys(("open", "exists", "isdir", "makedirs", "stat"), redirected)
     with epath.testing.mock_epath(**operations):
         assert "Mock" in type(epath.Path("gs://bucket")._backend).__name__
         flowjax.save_weights(

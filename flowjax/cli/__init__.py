@@ -4,6 +4,7 @@ import argparse
 import os
 import signal
 import sys
+import warnings
 from collections.abc import Sequence
 
 from .. import __version__
@@ -36,7 +37,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     if others and "fields" not in arguments:
         parser.error(f"unrecognized arguments: {' '.join(others)}")
     arguments.fields = others  # A recipe's fields are checked against its schema instead.
-    os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")  # A damaged image gets our one message.
+    # A damaged image gets our one message.
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
+    warnings.filterwarnings("ignore", module="PIL")
     # As after Ctrl-C, unfinished files are then removed, and a clip's progress is saved.
     previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
