@@ -1,6 +1,7 @@
 """A new model from flowjax's layers, trained by flowjax's trainer.
 
 Usage: python examples/own_model.py WORKDIR STEPS
+It learns in about 1000 steps.
 """
 
 import sys
@@ -52,5 +53,7 @@ class TinyFlow(FlowModel):
 
 if __name__ == "__main__":
     workdir, steps = sys.argv[1:]
-    flowjax.train("quickstart", workdir, model=TinyFlow(), steps=int(steps))
+    # With AdamW, so narrow a model predicts no motion for many hundreds of steps.
+    muon = {"optimizer": "muon", "weight_decay": 0.2}
+    flowjax.train("quickstart", workdir, model=TinyFlow(), steps=int(steps), **muon)
     print(flowjax.load(TinyFlow(), workdir).model)

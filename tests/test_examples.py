@@ -29,7 +29,7 @@ def test_nnx_fine_tunes_a_model(run_python):
 
 
 @pytest.mark.parametrize(
-    ("steps", "share"), [(3, 2), pytest.param(600, 0.9, marks=pytest.mark.slow)]
+    ("steps", "share"), [(3, 2), pytest.param(1000, 0.5, marks=pytest.mark.slow)]
 )
 def test_a_new_model_is_trained_and_loaded(run_python, tmp_path, steps, share):
     workdir = tmp_path / "my run [é]"

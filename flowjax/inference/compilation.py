@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -19,6 +20,7 @@ Result = TypeVar("Result")
 # An unbound method of `Procedure`, the procedure, and the method's static keyword arguments.
 _Program = tuple[Callable[..., Any], Procedure, tuple[tuple[str, bool], ...]]
 _LESS_MEMORY = "Use a scale below 1, smaller batches, or tiled correlation."
+_registering = threading.Lock()
 
 
 def run_compiled(
@@ -71,7 +73,8 @@ def _recalled(program: _Program, arguments: Any) -> jax.stages.Wrapped:
         flat = jax.jit(lambda *leaves: _run(program, *jax.tree.unflatten(structure, leaves)))
         return bytes(jax.export.export(flat)(*types).serialize())
 
-    _register_results()
+    with _registering:  # Clips run in threads, and JAX refuses a second registration.
+        _register_results()
     subject = method.__name__, procedure.scale, procedure.cascade, flags, structure, types
     exported = jax.export.deserialize(bytearray(traces.recall(procedure.model, subject, trace)))
     return jax.jit(lambda *arguments: exported.call(*jax.tree.leaves(arguments)))

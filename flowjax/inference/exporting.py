@@ -7,7 +7,6 @@ from jaxtyping import Array, Float, Shaped
 from ..errors import FlowjaxError, unknown_name
 from ..io.limits import check_pixels
 from .estimator import Estimator
-from .procedure import Procedure
 
 PLATFORMS = ("cpu", "cuda", "tpu")
 FRAME_TYPES = ("uint8", "uint16", "float32")
@@ -25,7 +24,6 @@ def export(
     if min(height, width) < 1:
         raise FlowjaxError(f"The height and width must be 1 or more, but are {height}x{width}.")
     check_pixels(height, width)
-    procedure = Procedure(estimator.model, estimator.scale, estimator.cascade)
     weights = jax.tree.map(np.asarray, estimator.variables)
 
     # The ops choose their forms by size, which a symbolic batch would leave open.
@@ -35,7 +33,7 @@ def export(
     ) -> Float[Array, "height width 2"]:
         # XLA would otherwise transform the kernels while it compiles, in a slow interpreter.
         variables = jax.lax.optimization_barrier(weights)
-        return procedure.pair(variables, frame1, frame2)[0].flow
+        return estimator.procedure.pair(variables, frame1, frame2)[0].flow
 
     shape = jax.export.symbolic_shape(f"batch, {height}, {width}, 3")
     frames = jax.ShapeDtypeStruct(shape, frame_type)
