@@ -9,7 +9,7 @@ from scipy import ndimage
 from flowjax import ops
 from flowjax.ops import winograd
 from flowjax.ops.windows import cut_by_gather, cut_by_products
-from flowjax.ops.winograd import TILES, winograd_convolve
+from flowjax.ops.winograd import TILES, winograd_convolve, winograd_with_gradient
 
 from . import numpy_reference as reference
 from .helpers import normal
@@ -139,6 +139,20 @@ def test_winograd_in_bands_equals_plain_convolution(size, monkeypatch):
         assert "scan" in str(jax.make_jaxpr(winograd_convolve)(x, kernel))
         result = jax.jit(winograd_convolve)(x, kernel)
     assert_as_close_as_winograd_rounds(result, x, kernel)
+
+
+@pytest.mark.parametrize("size", list(TILES))
+def test_winograd_kernel_gradient_adds_up_over_bands(size, monkeypatch):
+    monkeypatch.setattr(winograd, "_WHOLE_VALUES", 0)
+    monkeypatch.setattr(winograd, "_BAND_VALUES", 2000)
+    x, kernel, cotangent = normal(0, (2, 37, 11, 5), (*size, 5, 3), (2, 37, 11, 3))
+    padded = np.pad(x, [(0, 0), *((side // 2,) * 2 for side in size), (0, 0)])
+    windows = np.lib.stride_tricks.sliding_window_view(padded, size, axis=(1, 2))
+    expected = np.einsum("byxcij,byxd->ijcd", windows, cotangent)
+    with jax.default_matmul_precision("highest"):
+        result, gradient = jax.jit(winograd_with_gradient)(x, kernel, cotangent)
+    assert_as_close_as_winograd_rounds(result, x, kernel)
+    assert (gradient - expected).std() < (2e-4 if size == (7, 7) else 1e-5) * expected.std()
 
 
 @settings(max_examples=5)

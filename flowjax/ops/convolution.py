@@ -11,7 +11,7 @@ import numpy as np
 from jax import lax
 
 from .types import FeatureMap, Kernel
-from .winograd import TILES, winograd_convolve, winograd_kernel_gradient
+from .winograd import TILES, winograd_convolve, winograd_with_gradient
 
 # Without this, accelerators round float32 operands to 8 or 11 bits. It costs bfloat16 nothing.
 EXACT = lax.Precision.HIGHEST
@@ -160,35 +160,42 @@ def _by_rows(x: FeatureMap, kernel: Kernel) -> FeatureMap:
 _tuned = jax.custom_vjp(_fastest, nondiff_argnums=(2, 3))
 
 
+def _mirror(kernel: Kernel) -> Kernel:
+    """With a stride of 1, convolving with this is the transpose of convolving with `kernel`."""
+    return kernel[::-1, ::-1].swapaxes(2, 3)
+
+
 def _tuned_backward(
     stride: int, dilation: int, inputs: tuple[FeatureMap, Kernel], cotangent: FeatureMap
 ) -> tuple[FeatureMap, Kernel]:
     x, kernel = inputs
-    direct = functools.partial(_direct, stride=stride, dilation=dilation)
-    if stride == 1:
-        x_gradient = _fastest(cotangent, kernel[::-1, ::-1].swapaxes(2, 3), stride, dilation)
-    else:
-        (x_gradient,) = jax.linear_transpose(lambda x: direct(x, kernel), x)(cotangent)
-    kernel_gradient = lax.platform_dependent(
-        cpu=lambda: _cpu_kernel_gradient(x, kernel, cotangent, stride, dilation),
-        default=lambda: jax.linear_transpose(functools.partial(direct, x), kernel)(cotangent)[0],
-    )
-    return x_gradient, kernel_gradient
+
+    def plainly() -> tuple[FeatureMap, Kernel]:
+        direct = functools.partial(_direct, stride=stride, dilation=dilation)
+        return jax.vjp(direct, x, kernel)[1](cotangent)
+
+    def on_cpu() -> tuple[FeatureMap, Kernel]:
+        if _suits_winograd(x, kernel, stride, dilation):
+            # The mirrored convolution's kernel gradient is ours, and shares its transformed input.
+            gradient, mirrored = winograd_with_gradient(cotangent, _mirror(kernel), x)
+            assert mirrored is not None
+            return gradient, _mirror(mirrored)
+        gradient = plainly()[0] if stride > 1 else _fastest(cotangent, _mirror(kernel), 1, dilation)
+        return gradient, _gradient_by_patches(x, kernel, cotangent, stride, dilation)
+
+    return lax.platform_dependent(cpu=on_cpu, default=plainly)
 
 
 _tuned.defvjp(lambda x, kernel, *steps: (_fastest(x, kernel, *steps), (x, kernel)), _tuned_backward)
 
 
-def _cpu_kernel_gradient(
+def _gradient_by_patches(
     x: FeatureMap, kernel: Kernel, cotangent: FeatureMap, stride: int, dilation: int
 ) -> Kernel:
-    """As matrix products. XLA's own form runs up to 50 times below them where channels are few."""
+    """The kernel's, as a matrix product. XLA's own is up to 50 times slower with few channels."""
     rows, columns, inputs, outputs = kernel.shape
-    if _suits_winograd(x, kernel, stride, dilation):
-        return winograd_kernel_gradient(x, cotangent, kernel.shape)
     if stride == 1 and outputs < inputs:  # Take patches of the narrower side.
-        mirrored = _cpu_kernel_gradient(cotangent, kernel.swapaxes(2, 3), x, stride, dilation)
-        return mirrored[::-1, ::-1].swapaxes(2, 3)
+        return _mirror(_gradient_by_patches(cotangent, _mirror(kernel), x, stride, dilation))
     reach = [dilation * (side // 2) for side in (rows, columns)]
     patches = jnp.pad(x, [(0, 0), (reach[0],) * 2, (reach[1],) * 2, (0, 0)])
     for axis, taps in ((2, columns), (1, rows)):

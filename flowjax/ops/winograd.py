@@ -10,7 +10,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
 
 from .types import FeatureMap, Kernel
 
@@ -20,6 +20,8 @@ TILES = {(3, 3): (4, 4), (1, 5): (1, 8), (5, 1): (8, 1), (7, 7): (4, 6)}
 _POINTS = (0, 1, -1, 1 / 2, -2, 2, -1 / 2, 3 / 4, -4 / 3, 4, -1 / 4)
 # In input and output values: a map above the first goes in bands of the second, to stay in cache.
 _WHOLE_VALUES, _BAND_VALUES = 2**22, 2**19
+
+_Sums = Float[Array, "points inputs outputs"] | None  # A kernel's gradient, before its transform.
 
 
 class _Transforms(NamedTuple):
@@ -98,44 +100,61 @@ def _transform_input(
     return _transform_by_loop(_transform_by_product(x, 1, down), across)
 
 
-def winograd_convolve(x: FeatureMap, kernel: Kernel) -> FeatureMap:
-    """Cross-correlates with a kernel of a shape in `TILES`, with zero padding to keep the size."""
-    batch, height, width, _ = x.shape
-    down, across = _axes(kernel.shape)
-    kernels = jnp.tensordot(_outer(down.kernel, across.kernel), kernel, 2)
+def _transform_cotangent(
+    x: FeatureMap, size: tuple[int, ...]
+) -> Float[Array, "points tiles channels"]:
+    """The transpose of the output's transform, on a map of whole tiles."""
+    down, across = _axes(size)
+    height, width = len(down.output), len(across.output)
+    x = lax.optimization_barrier(x)  # As plain copies, which are far faster than a transposition.
+    tiles = jnp.stack([x[:, i::height, j::width] for i, j in np.ndindex(height, width)])
+    to_points = _outer(down.output.T, across.output.T).reshape(-1, len(tiles))
+    return jnp.tensordot(to_points, tiles.reshape(len(tiles), -1, x.shape[3]), 1)
 
-    def convolve_band(band: FeatureMap) -> FeatureMap:
-        products = jnp.einsum("pqbyxc,pqcd->pqbyxd", _transform_input(band, kernel.shape), kernels)
-        tiles = jnp.tensordot(_outer(down.output, across.output), products, 2)
-        tiles = jnp.einsum("ijbyxd->byixjd", tiles)  # i and j count within a tile.
-        return tiles.reshape(batch, rows, -1, kernel.shape[3])
 
-    tile_rows = -(-height // len(down.output))
+def _band_rows(x: FeatureMap, kernel: Kernel) -> int:
+    (batch, height, width, _), tile_height = x.shape, TILES[kernel.shape[0], kernel.shape[1]][0]
+    tile_rows = -(-height // tile_height)
     values = batch * height * width * sum(kernel.shape[2:])
     bands = min(-(-values // _BAND_VALUES), tile_rows) if values > _WHOLE_VALUES else 1
-    rows = -(-tile_rows // bands) * len(down.output)
-    x = _pad(x, kernel.shape, rows)
-    if bands == 1:
-        return convolve_band(x)[:, :height, :width]
-    y = lax.map(
-        lambda top: convolve_band(lax.dynamic_slice_in_dim(x, top, rows + len(kernel) - 1, 1)),
-        jnp.arange(0, height, rows),
-    )
-    return y.swapaxes(0, 1).reshape(batch, -1, *y.shape[3:])[:, :height, :width]
+    return -(-tile_rows // bands) * tile_height
 
 
-def winograd_kernel_gradient(x: FeatureMap, cotangent: FeatureMap, size: tuple[int, ...]) -> Kernel:
-    """The transpose of `winograd_convolve` in its kernel, with the same savings."""
-    batch, height, width, outputs = cotangent.shape
+def winograd_convolve(x: FeatureMap, kernel: Kernel) -> FeatureMap:
+    """Cross-correlates with a kernel of a shape in `TILES`, with zero padding to keep the size."""
+    return winograd_with_gradient(x, kernel, None)[0]
+
+
+def winograd_with_gradient(
+    x: FeatureMap, kernel: Kernel, cotangent: FeatureMap | None
+) -> tuple[FeatureMap, Kernel | None]:
+    """`winograd_convolve`, and the kernel's gradient for `cotangent`, from one transform of `x`."""
+    (batch, height, width, inputs), size, rows = x.shape, kernel.shape, _band_rows(x, kernel)
     down, across = _axes(size)
-    tile_height, tile_width = len(down.output), len(across.output)
-    tiles = jnp.pad(
-        cotangent, [(0, 0), (0, -height % tile_height), (0, -width % tile_width), (0, 0)]
-    )
-    tiles = tiles.reshape(batch, -1, tile_height, -(-width // tile_width), tile_width, outputs)
-    products = jnp.einsum("ijpq,byixjd->pqbyxd", _outer(down.output, across.output), tiles)
-    # With one axis of points and one of tiles, XLA multiplies the operands without transposing.
-    points = products.shape[0] * products.shape[1]
-    inputs = _transform_input(_pad(x, size, tile_height), size).reshape(points, -1, x.shape[3])
-    kernels = jnp.einsum("ptc,ptd->pcd", inputs, products.reshape(points, -1, outputs))
-    return jnp.tensordot(_outer(down.kernel.T, across.kernel.T).reshape(*size[:2], -1), kernels, 1)
+    kernels = jnp.tensordot(_outer(down.kernel, across.kernel), kernel, 2)
+    x, gradient = _pad(x, size, rows), None
+    if cotangent is not None:
+        spare = (0, -height % rows), (0, -width % len(across.output))
+        cotangent = jnp.pad(cotangent, [(0, 0), *spare, (0, 0)])
+        gradient = jnp.zeros_like(kernels).reshape(-1, *size[2:])
+
+    def convolve_band(gradient: _Sums, top: Int[Array, ""] | int) -> tuple[_Sums, FeatureMap]:
+        points = _transform_input(lax.dynamic_slice_in_dim(x, top, rows + size[0] - 1, 1), size)
+        if cotangent is not None and gradient is not None:
+            # With one axis of points and one of tiles, XLA multiplies without transposing.
+            tiles = _transform_cotangent(lax.dynamic_slice_in_dim(cotangent, top, rows, 1), size)
+            gradient += jnp.einsum("ptc,ptd->pcd", points.reshape(len(tiles), -1, inputs), tiles)
+        products = jnp.einsum("pqbyxc,pqcd->pqbyxd", points, kernels)
+        tiles = jnp.tensordot(_outer(down.output, across.output), products, 2)
+        tiles = jnp.einsum("ijbyxd->byixjd", tiles)  # i and j count within a tile.
+        return gradient, tiles.reshape(batch, rows, -1, size[3])
+
+    if rows >= height:
+        gradient, y = convolve_band(gradient, 0)
+    else:
+        gradient, y = lax.scan(convolve_band, gradient, jnp.arange(0, height, rows))
+        y = y.swapaxes(0, 1).reshape(batch, -1, *y.shape[3:])
+    if gradient is not None:
+        from_points = _outer(down.kernel.T, across.kernel.T).reshape(*size[:2], -1)
+        gradient = jnp.tensordot(from_points, gradient, 1)
+    return y[:, :height, :width], gradient
