@@ -80,8 +80,9 @@ def write_clip(path, frames, codec="libx264", rotation=0, audio_seconds=0, **opt
 
     with av.open(str(path), "w", options=options) as container:
         stream = container.add_stream(codec, 30, {"crf": "8"})
-        stream.height, stream.width, _ = frames[0].shape
-        stream.pix_fmt = "yuv444p" if stream.height % 2 or stream.width % 2 else "yuv420p"
+        encoder = stream.codec_context
+        encoder.height, encoder.width, _ = frames[0].shape
+        encoder.pix_fmt = "yuv444p" if encoder.height % 2 or encoder.width % 2 else "yuv420p"
         if rotation:
             stream.set_display_rotation(rotation)
         if audio_seconds:

@@ -1,5 +1,6 @@
 from fractions import Fraction
 
+import av
 import cv2
 import numpy as np
 import pytest
@@ -48,12 +49,30 @@ def test_a_truncated_clip_is_an_error(tmp_path, kind, kept):
         list(flowjax.read_frames(path))
 
 
-def test_damage_in_the_middle_is_not_concealed(tmp_path):
-    content = bytearray(write_clip(tmp_path / "a.mp4", FRAMES).read_bytes())
-    content[len(content) // 2 : len(content) // 2 + 600] = bytes(600)
-    (tmp_path / "a.mp4").write_bytes(content)
-    with pytest.raises(FlowjaxError, match="damaged"):
-        list(flowjax.read_frames(tmp_path / "a.mp4"))
+def test_damage_that_plain_decoding_conceals_is_found(tmp_path):
+    path = write_clip(tmp_path / "a.mp4", FRAMES)
+    content, found, found_plainly = path.read_bytes(), set(), set()
+    # Not at every place: H.264 has no checksums, so zeros in one packet can be a valid picture.
+    for start in range(len(content) // 5, len(content) * 4 // 5, 200):
+        path.write_bytes(content[:start] + bytes(600) + content[start + 600 :])
+        try:
+            list(flowjax.read_frames(path))
+        except FlowjaxError as error:
+            assert "damaged" in str(error)
+            found.add(start)
+        try:
+            with av.open(str(path)) as container:
+                list(container.decode(video=0))
+        except av.FFmpegError:
+            found_plainly.add(start)
+    assert found > found_plainly
+
+
+def test_an_unknown_codec_is_named_as_the_cause(tmp_path):
+    path = write_clip(tmp_path / "a.mkv", FRAMES)
+    path.write_bytes(path.read_bytes().replace(b"V_MPEG4/ISO/AVC", b"V_NOT/A/CODEC/X"))
+    with pytest.raises(FlowjaxError, match="no decoder"):
+        list(flowjax.read_frames(path))
 
 
 def test_a_playlist_opens_no_other_file(tmp_path, monkeypatch):

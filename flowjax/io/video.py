@@ -41,8 +41,10 @@ def _open(path: PathLike) -> Iterator[Any]:
             with av.open(file, options={"protocol_whitelist": "none"}) as container:
                 if not container.streams.video:
                     raise FlowjaxError("The file holds no video.")
-                stream = cast(av.VideoStream, container.streams.best("video"))
-                check_pixels(stream.height, stream.width)
+                decoder = cast(av.VideoStream, container.streams.best("video")).codec_context
+                if decoder is None:
+                    raise FlowjaxError("FFmpeg has no decoder for this video's codec.")
+                check_pixels(decoder.height, decoder.width)
                 yield container
         except (av.FFmpegError, OSError) as error:
             raise FlowjaxError(
@@ -59,14 +61,17 @@ def video_length(path: PathLike) -> tuple[int | None, Fraction]:
 
 
 def read_video(path: PathLike) -> Iterator[Picture]:
-    """The frames, one at a time, as upright 8-bit RGB. Damage is an error, and never concealed."""
+    """The frames, one at a time, as upright 8-bit RGB. Damage that decoding finds is an error."""
     with _open(path) as container:
         stream = container.streams.best("video")
         stream.codec_context.options = {"err_detect": "explode", "max_pixels": str(MAX_PIXELS)}
         number, packets, seconds = 0, 0, 0.0
+        slack = 3 / (stream.guessed_rate or 1)
         for packet in container.demux():
             if (time := packet.dts if packet.pts is None else packet.pts) is not None:
                 seconds = max(seconds, (time + (packet.duration or 0)) * packet.time_base)
+            if packet.stream.type == "audio":  # A header's duration may count its encoder's delay.
+                slack = max(slack, 3 * (packet.duration or 0) * (packet.time_base or 0))
             if packet.stream is not stream:
                 continue
             packets += packet.size > 0
@@ -76,7 +81,7 @@ def read_video(path: PathLike) -> Iterator[Picture]:
                 yield np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90)).copy()
                 number += 1
         # A file that is cut between two packets just ends. Trimmed ones list frames they lack.
-        promised, slack = (container.duration or 0) / 1e6, 3 / (stream.guessed_rate or 1)
+        promised = (container.duration or 0) / 1e6
         if not number:
             raise FlowjaxError("The video is truncated or empty: it has no frames.")
         if packets != stream.frames and seconds < promised - slack:
@@ -95,11 +100,12 @@ class VideoWriter:
         self._file = path.open("wb")
         self._container = av.open(self._file, "w", container)
         self._stream = cast(av.VideoStream, self._container.add_stream(codec, rate, dict(options)))
-        self._stream.height, self._stream.width = size
+        encoder = self._stream.codec_context
+        encoder.height, encoder.width = size
         # Players prefer halved colour, but an odd side cannot be halved.
-        self._stream.pix_fmt = "yuv444p" if size[0] % 2 or size[1] % 2 else "yuv420p"
+        encoder.pix_fmt = "yuv444p" if size[0] % 2 or size[1] % 2 else "yuv420p"
         # BT.601, which the conversion uses, and players would not guess.
-        self._stream.colorspace = 6
+        encoder.colorspace = 6
 
     def write(self, picture: Picture) -> None:
         import av
